@@ -1,0 +1,1 @@
+"""The command line: argument parsing and progress bars, with no logic of its own."""

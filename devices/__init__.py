@@ -1,0 +1,8 @@
+"""The bench: cameras, stages, SLMs, filters and shutters, real or simulated, behind
+pymmcore-plus, with the safety rules that hold for every interface.
+"""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so commands start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

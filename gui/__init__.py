@@ -1,0 +1,1 @@
+"""The napari windows and widgets, with no logic of their own."""

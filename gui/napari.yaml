@@ -1,0 +1,2 @@
+name: phasescope
+display_name: phasescope

@@ -1,0 +1,11 @@
+from .compute import choose_device as choose_device
+from .errors import Cancelled as Cancelled
+from .errors import InputError as InputError
+from .errors import PhasescopeError as PhasescopeError
+from .microscope import Optics as Optics
+from .progress import Progress as Progress
+from .propagation import defocus_kernel as defocus_kernel
+from .propagation import defocus_rate as defocus_rate
+from .propagation import propagate as propagate
+from .propagation import squared_frequencies as squared_frequencies
+from .result import PhaseResult as PhaseResult

@@ -1,0 +1,8 @@
+"""Frames in, phase out: GP-TIE, the refined wave-model fit, the learned methods
+and their metrics. Imports neither Qt nor pymmcore.
+"""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so commands start quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .home import user_folder as user_folder
