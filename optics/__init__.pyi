@@ -1,7 +1,17 @@
+from .calibration import Calibration as Calibration
+from .calibration import FluxPoint as FluxPoint
+from .calibration import FluxTable as FluxTable
+from .calibration import Settling as Settling
+from .calibration import SlmResponse as SlmResponse
+from .camera_model import CameraResponse as CameraResponse
+from .camera_model import CameraSettings as CameraSettings
+from .camera_model import draw_counts as draw_counts
 from .compute import choose_device as choose_device
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .errors import PhasescopeError as PhasescopeError
+from .geometry import BeamProfile as BeamProfile
+from .geometry import Geometry as Geometry
 from .microscope import Optics as Optics
 from .progress import Progress as Progress
 from .propagation import defocus_kernel as defocus_kernel
@@ -9,3 +19,4 @@ from .propagation import defocus_rate as defocus_rate
 from .propagation import propagate as propagate
 from .propagation import squared_frequencies as squared_frequencies
 from .result import PhaseResult as PhaseResult
+from .wave_model import WaveModel as WaveModel
