@@ -1,0 +1,85 @@
+"""Numbers read off a phase image: a profile along a line, and the contents of a region.
+
+Points are (row, column) in pixels. Phase is known only up to a constant, so a region is measured
+against the background just outside it.
+"""
+
+import csv
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+from ..optics import InputError, PhaseResult
+
+BACKGROUND_RING_PIXELS = 5
+
+
+@dataclass(frozen=True)
+class LineProfile:
+    distance_um: NDArray[np.float64]
+    phase_rad: NDArray[np.float32]
+    optical_path_nm: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class RegionReadout:
+    """All but the area and the background itself are taken above `background_rad`."""
+
+    area_um2: float
+    background_rad: float
+    mean_rad: float
+    peak_rad: float
+    mean_nm: float
+    peak_nm: float
+    dry_mass_pg: float
+
+
+def line_profile(result: PhaseResult, start: ArrayLike, end: ArrayLike) -> LineProfile:
+    """Phase about once a pixel along the part of the line that lies in the image."""
+    length = math.dist(np.asarray(start), np.asarray(end))
+    count = math.ceil(length) + 1
+    points = np.linspace(np.asarray(start), np.asarray(end), count)
+    inside = ((points >= 0) & (points <= np.subtract(result.phase.shape, 1))).all(axis=1)
+    if inside.sum() < 2:
+        raise InputError("The line lies outside the phase image. Draw it across the image.")
+    phase = ndimage.map_coordinates(result.phase, points[inside].T, order=1, mode="nearest")
+    distance_um = np.linspace(0, length * result.pixel_um, count)[inside]
+    return LineProfile(distance_um, phase, replace(result, phase=phase).optical_path_nm())
+
+
+def measure_region(result: PhaseResult, region: NDArray[np.bool_]) -> RegionReadout:
+    """The background is the median of a thin ring around `region`, or 0 if it fills the image."""
+    if not region.any():
+        raise InputError("The region lies outside the phase image. Draw it around an object.")
+    ring = ndimage.maximum_filter(region, 2 * BACKGROUND_RING_PIXELS + 1) & ~region
+    background = np.median(result.phase[ring]) if ring.any() else np.float32(0)
+    above = replace(result, phase=result.phase[region] - background)
+    path_nm = above.optical_path_nm()
+    return RegionReadout(
+        area_um2=above.phase.size * result.pixel_um**2,
+        background_rad=float(background),
+        mean_rad=float(above.phase.mean()),
+        peak_rad=float(above.phase.max()),
+        mean_nm=float(path_nm.mean()),
+        peak_nm=float(path_nm.max()),
+        dry_mass_pg=above.dry_mass_pg(),
+    )
+
+
+def write_measurements(measurements: Sequence[LineProfile | RegionReadout], path: Path) -> None:
+    """One CSV table: a row for each region and for each point of a profile, numbered by shape."""
+    rows = []
+    for number, measurement in enumerate(measurements, start=1):
+        columns = {name: np.atleast_1d(values) for name, values in asdict(measurement).items()}
+        for values in zip(*columns.values(), strict=True):
+            cells = {name: f"{value:.6g}" for name, value in zip(columns, values, strict=True)}
+            rows.append({"shape": number, **cells})
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)))
+        writer.writeheader()
+        writer.writerows(rows)

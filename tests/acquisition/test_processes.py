@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from support import child_jobs
+
+from phasescope.acquisition import processes
+from phasescope.acquisition.processes import run_in_process
+from phasescope.optics import Cancelled, InputError, PhasescopeError, Progress
+
+
+def test_result_progress_and_callbacks_come_back_in_order():
+    updates, numbers = [], []
+    pid = run_in_process(
+        child_jobs.count,
+        2,
+        progress=Progress(lambda *update: updates.append(update)),
+        callbacks={"on_number": numbers.append},
+    )
+    assert pid != os.getpid()
+    assert updates == [(0, "at 0"), (0.5, "at 1")]
+    assert numbers == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "error", "text"),
+    [
+        ("plain", InputError, "Too few pairs"),
+        ("bug", RuntimeError, "KeyError"),
+        ("crash", PhasescopeError, "exit status 9"),
+    ],
+)
+def test_failures_are_raised_in_the_parent(kind, error, text):
+    with pytest.raises(error, match=text):
+        run_in_process(child_jobs.fail, kind)
+
+
+def test_a_cancelled_job_may_save_its_state(tmp_path):
+    progress = Progress(lambda *_: progress.cancel())
+    with pytest.raises(Cancelled):
+        run_in_process(child_jobs.save_when_cancelled, tmp_path / "state", progress=progress)
+    assert (tmp_path / "state").read_text() == "saved"
+
+
+def test_a_job_that_ignores_cancelling_is_killed(monkeypatch):
+    monkeypatch.setattr(processes, "GRACE_S", 0.1)
+    progress, pids = Progress(), []
+    callbacks = {"on_start": lambda pid: (pids.append(pid), progress.cancel())}
+    with pytest.raises(Cancelled):
+        run_in_process(child_jobs.never_listen, progress=progress, callbacks=callbacks)
+    assert not psutil.pid_exists(pids[0])
+
+
+def is_alive(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_the_job_dies_with_a_killed_parent():
+    script = (
+        "from phasescope.acquisition.processes import run_in_process\n"
+        "from support.child_jobs import never_listen\n"
+        "run_in_process(never_listen, callbacks={'on_start': lambda pid: print(pid, flush=True)})"
+    )
+    command = [sys.executable, "-c", script]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline())
+        parent.kill()
+    deadline = time.monotonic() + 60
+    while is_alive(child) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not is_alive(child)
