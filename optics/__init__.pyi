@@ -1,3 +1,4 @@
+from . import phantoms as phantoms
 from .calibration import Calibration as Calibration
 from .calibration import FluxPoint as FluxPoint
 from .calibration import FluxTable as FluxTable

@@ -62,6 +62,6 @@ def draw_counts(
     if spread > 0:
         # The register turns n electrons into a gamma variate of mean n and variance n·spread.
         # torch's public Gamma distribution takes no generator.
-        charge = spread * torch._standard_gamma(charge / spread, generator)
+        charge = spread * torch._standard_gamma(charge / spread, generator)  # pyright: ignore
     read = torch.empty_like(charge).normal_(camera.offset, camera.read_noise, generator=generator)
     return read.add_(charge, alpha=camera.counts_per_photon)

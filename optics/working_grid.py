@@ -1,6 +1,7 @@
 """Moves images between the camera's pixels and a grid that is aligned with the object."""
 
 import math
+from typing import cast
 
 import numpy as np
 import torch
@@ -34,7 +35,7 @@ def sample(
 
 
 def _lattice(
-    shape: tuple[int, int], matrix: NDArray[np.float64], origin: NDArray[np.float64]
+    shape: tuple[int, int], matrix: NDArray[np.floating], origin: NDArray[np.floating]
 ) -> torch.Tensor:
     """origin + matrix·(row, column) for each cell, as (y, x, 2) with y first."""
     down, across = torch.tensor(matrix.T, dtype=torch.float32)
@@ -109,4 +110,4 @@ class WorkingGrid(torch.nn.Module):
 
 
 def _fast_even(length: float) -> int:
-    return 2 * next_fast_len(math.ceil(length / 2), real=True)
+    return 2 * cast(int, next_fast_len(math.ceil(length / 2), real=True))
