@@ -1,4 +1,8 @@
+from .dataset import SweepDataset as SweepDataset
+from .focus import Focus as Focus
+from .focus import find_focus as find_focus
 from .gp_tie import GPTIE as GPTIE
+from .learned import load_model as load_model
 from .methods import METHODS as METHODS
 from .methods import reconstruct as reconstruct
 from .metrics import phase_mse as phase_mse
