@@ -1,0 +1,101 @@
+"""One stack's solve, fed a frame at a time so that no more than two are ever in memory."""
+
+import math
+from typing import Any
+
+import torch
+
+from ...optics import InputError, PhaseResult
+from ..frames import BlankCheck
+from .grid import block_means, inverse_transform, transform
+from .noise import pixel_noise
+from .prepared import Prepared
+
+_LEAST_INTENSITY = 1e-3
+
+
+class Stream:
+    """`add` each plane once, in any order, then `finish`."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared = prepared
+        self._grid = grid = prepared.grid
+        self._missing = set(range(len(prepared.z_um)))
+        self._blanks = BlankCheck(prepared.z_um)
+        self._padded = grid.zeros()
+        self._spare = torch.empty(grid.frame_shape, device=grid.device)
+        shape = (prepared.weights.columns, grid.shape[0])
+        self._phase_spectrum = torch.zeros(shape, dtype=torch.complex64, device=grid.device)
+        # The image in focus: the frames taken there or, without any, the fit's spectrum.
+        self._focus = None if prepared.in_focus else torch.zeros_like(self._phase_spectrum)
+        self._remainder = torch.zeros((), device=grid.device)
+
+    def add(self, plane: int, frame: Any) -> None:
+        prepared, image = self._prepared, self._grid.inside(self._padded)
+        mean = self._load(plane, frame, image)
+        if prepared.mirrored and prepared.in_focus and abs(prepared.z_um[plane]) <= 1e-9:
+            return
+        image.div_(mean).sub_(1)
+        terms = [(self._phase_spectrum, prepared.weights.phase(plane))]
+        if self._focus is not None and not prepared.in_focus:
+            terms.append((self._focus, prepared.weights.intensity(plane)))
+        self._fold(terms)
+
+    def add_mirrored(self, up: int, upper: Any, down: int, lower: Any) -> None:
+        """Planes at ±z in one transform, for a mirrored schedule that has a plane in focus."""
+        image = self._grid.inside(self._padded)
+        image /= self._load(up, upper, image)
+        image.sub_(self._spare, alpha=1 / self._load(down, lower, self._spare))
+        self._fold([(self._phase_spectrum, self._prepared.weights.phase(up))])
+
+    def finish(self) -> PhaseResult:
+        prepared, grid = self._prepared, self._grid
+        if self._missing or self._focus is None:
+            raise InputError(
+                f"{len(self._missing)} of the {len(prepared.z_um)} planes are missing."
+            )
+        self._blanks.finish()
+        intensity = self._focus
+        if not prepared.in_focus:
+            intensity = grid.inside(inverse_transform(intensity, grid.shape[1])) + 1
+
+        self._phase_spectrum[0, 0] = 0
+        prepared.transport.correct(self._phase_spectrum, intensity)
+        phase = grid.inside(inverse_transform(self._phase_spectrum, grid.shape[1]))
+        noise = pixel_noise(self._remainder, grid.block)
+        phase = prepared.background.remove(phase, noise)
+
+        clear_level = float(block_means(intensity, grid.block).median().clamp(min=_LEAST_INTENSITY))
+        absorption = intensity.clamp_(min=_LEAST_INTENSITY).log_()
+        torch.sub(0.5 * math.log(clear_level), absorption, alpha=0.5, out=absorption)
+        return PhaseResult(
+            phase=phase.cpu().numpy(),
+            absorption=absorption.cpu().numpy(),
+            pixel_um=prepared.optics.pixel_um,
+            wavelength_um=prepared.optics.wavelength_um,
+            method="gp-tie",
+            parameters={"z_um": prepared.z_um.tolist(), "periodic": grid.periodic},
+            quality={"noise": noise, "largest_feature_um": prepared.largest_feature_um(noise)},
+        )
+
+    def _load(self, plane: int, frame: Any, image: torch.Tensor) -> float:
+        """Put the corrected frame into `image` and return its mean, which is the lamp's level."""
+        prepared = self._prepared
+        if plane not in self._missing:
+            raise InputError(f"Plane index {plane} was given twice, or is not in the schedule.")
+        mean = float(prepared.correct(frame, plane, out=image).mean())
+        self._blanks.note(plane, frame, mean)
+        self._missing.remove(plane)
+        if weight := prepared.noise_planes.get(plane):
+            self._remainder = self._remainder + block_means(image, self._grid.block) * (
+                weight / mean
+            )
+        if plane in prepared.in_focus:
+            share = image / (mean * len(prepared.in_focus))
+            self._focus = share if self._focus is None else self._focus.add_(share)
+        return mean
+
+    def _fold(self, terms: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
+        spectrum = transform(self._padded, max(len(weights) for _, weights in terms))
+        for total, weights in terms:
+            total[: len(weights)].addcmul_(spectrum[: len(weights)], weights)
