@@ -19,3 +19,12 @@ from .runs.verify import Verification as Verification
 from .runs.verify import verify_run as verify_run
 from .runs.writer import RunWriter as RunWriter
 from .software import software_version as software_version
+from .sources.opening import find_inputs as find_inputs
+from .sources.opening import open_source as open_source
+from .sources.opening import read_image as read_image
+from .sources.run import digest_run as digest_run
+from .sources.stack import Source as Source
+from .sources.stack import Stack as Stack
+from .sources.stack import digest_files as digest_files
+from .z_list import parse_z_list as parse_z_list
+from .z_list import read_z_list as read_z_list

@@ -64,7 +64,7 @@ class Contents:
         return True
 
     def _place(self, kind: str, stated_index: object, line: int) -> bool:
-        index = tuple(stated_index) if isinstance(stated_index, list) else ()
+        index = tuple(stated_index if isinstance(stated_index, list) else [])
         if not self.has_slot(kind, index):
             return False
         if kind == FRAME:

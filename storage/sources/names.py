@@ -1,0 +1,108 @@
+"""What the names of a folder's images say: which are planes, their order, and perhaps their z."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from ...optics import InputError
+from ..units import to_um
+
+_SIGNED = r"(?P<sign>[-+−]|(?<![a-y])(?:minus|plus|neg|m|p))?(?P<digits>\d+(?:[.,p]\d+)?)"
+_UNIT = r"[ _]?(?P<unit>nm|[uµμ]m|mm|microns?)(?![a-z])"
+_Z_PATTERNS = (
+    re.compile(rf"(?<![a-z])(?:d?z|zpos|defocus)[ _]*=?[ _]*{_SIGNED}(?:{_UNIT})?"),
+    re.compile(rf"{_SIGNED}{_UNIT}"),
+)
+_NUMBER = re.compile(r"[-+−]?\d+(?:\.\d+)?")
+_COUNTERS = {
+    "position": re.compile(r"(?<![a-z])(?:position|pos|xy|p)[ _=-]?(\d+)"),
+    "time": re.compile(r"(?<![a-z])(?:time|tp|t)[ _=-]?(\d+)"),
+    "channel": re.compile(r"(?<![a-z])(?:channel|ch|c)[ _=-]?(\d+)"),
+}
+_NOT_A_PLANE = re.compile(
+    r"(?<![a-z])(darks?|flats?|flatfield|background|bg|blank|ref|reference|thumb|thumbnail"
+    r"|preview|overview|screenshot|phase|mask)(?![a-z])"
+)
+
+
+def likely_planes(images: Sequence[Path]) -> list[Path]:
+    """A word such as "dark" marks a stray image, unless it is in all the names."""
+    likely = [file for file in images if not _NOT_A_PLANE.search(file.stem.lower())]
+    return likely if len(likely) >= 2 or len(images) < 3 else list(images)
+
+
+def are_one_series(files: Sequence[Path]) -> bool:
+    return len({_form(file) for file in files}) == 1
+
+
+def choose_planes(folder: Path, images: Sequence[Path]) -> list[Path]:
+    """The series of like names, without the references and snapshots that lie beside it."""
+    series: dict[str, list[Path]] = defaultdict(list)
+    for file in likely_planes(images) or images:
+        series[_form(file)].append(file)
+    largest, *others = sorted(series.values(), key=len, reverse=True)
+    if len(largest) == 1:
+        return [file for files in series.values() for file in files]
+    if any(len(files) > 1 for files in others):
+        examples = ", ".join(f"{len(s)} like {s[0].name}" for s in (largest, others[0]))
+        raise InputError(
+            f"{folder} holds more than one series of images ({examples}). Give each its own "
+            "folder, or name the files of one stack, in order, instead of the folder."
+        )
+    return largest
+
+
+def _form(file: Path) -> str:
+    name = file.stem.lower()
+    for pattern in (*_Z_PATTERNS, _NUMBER):
+        name = pattern.sub("#", name)
+    return name + file.suffix.lower()[:4]
+
+
+def split_by_counters(files: Sequence[Path]) -> dict[tuple[int, ...], list[Path]]:
+    """Group names such as `pos1_t003_z07` by (position, time, channel)."""
+    groups: dict[tuple[int, ...], list[Path]] = defaultdict(list)
+    for file in files:
+        name = _Z_PATTERNS[0].sub("#", file.stem.lower())
+        found = (pattern.search(name) for pattern in _COUNTERS.values())
+        groups[tuple(int(match[1]) if match else 0 for match in found)].append(file)
+    # Where a counter is all that tells the files apart, it counts the planes.
+    return dict(sorted(groups.items())) if len(groups) < len(files) else {(0, 0, 0): list(files)}
+
+
+def z_in_names(files: Sequence[Path]) -> list[float] | None:
+    """Each file's z in µm. None if the names hold none, or only count the planes (z00, z01...)."""
+    for pattern in _Z_PATTERNS:
+        found = [list(pattern.finditer(file.stem.lower())) for file in files]
+        # The wavelength may stand in the names too; z is the length that varies.
+        for matches in zip(*found, strict=False):
+            z_um = [_z_um(match) for match in matches]
+            if len(set(z_um)) > 1:
+                return None if _is_ambiguous(matches) else z_um
+    return None
+
+
+def _z_um(match: re.Match[str]) -> float:
+    sign = -1 if match["sign"] in ("-", "−", "m", "minus", "neg") else 1
+    return sign * (to_um(re.sub("[,p]", ".", match["digits"]), match["unit"] or "um") or 0.0)
+
+
+def _is_ambiguous(matches: Sequence[re.Match[str]]) -> bool:
+    if all(match["sign"] == "-" and "=" not in match[0] for match in matches):
+        return True  # the dash may be a separator
+    if any(match["unit"] or match["sign"] or not match["digits"].isdigit() for match in matches):
+        return False
+    counts = sorted(int(match["digits"]) for match in matches)
+    # Zeros in front mark a counter even when some of its files are gone.
+    padded = any(re.match(r"0\d", match["digits"]) and "=" not in match[0] for match in matches)
+    return padded or counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def natural_order(files: Sequence[Path]) -> list[Path]:
+    """2 comes before 10, and -8 before -2 where the dashes can only be signs."""
+    dashes = {len(re.findall(r"-\d", file.stem)) for file in files}
+    numbers = ns.REAL | ns.NOEXP if len(dashes) > 1 else ns.FLOAT | ns.NOEXP
+    return natsorted(files, key=lambda file: file.stem, alg=numbers | ns.IGNORECASE)

@@ -1,0 +1,146 @@
+"""From the paths that a user names to opened sources."""
+
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from natsort import natsorted
+from numpy.typing import NDArray
+
+from ...optics import InputError
+from ..errors import reading
+from ..results.files import is_result
+from ..runs.header import is_run
+from . import names
+from .image_series import open_image_series
+from .stack import Source
+
+# Modules are imported on use: tensorstore and SciPy are slow to load.
+READERS = {
+    **dict.fromkeys((".tif", ".tiff", ".btf", ".tf8"), "tiff.open_tiff"),
+    **dict.fromkeys((".png", ".bmp", ".jpg", ".jpeg"), "pictures.open_picture"),
+    ".npy": "npy.open_npy",
+    ".mat": "matlab.open_matlab",
+}
+Input = Path | tuple[Path, ...]
+"""A file or folder, or the image files of one stack."""
+
+
+def open_source(given: str | Path | Sequence[str | Path], channel: int | None = None) -> Source:
+    """Open a run, file or folder, or single images that make one stack. Reads no pixels yet.
+
+    `channel`, counted from 1, is needed only where there are several.
+    """
+    if not isinstance(given, str | Path):
+        return _open_listed([Path(file) for file in given], channel)
+    path = Path(given)
+    if is_result(path):
+        raise InputError(f"{path} is a phase result, not the camera's frames. Name those instead.")
+    if path.is_dir() and not _is_store(path):
+        return _open_folder(path, channel)
+    return _open_file(path, channel)
+
+
+def read_image(path: str | Path, channel: int | None = None) -> NDArray[Any]:
+    """One grey image, such as a dark or a flat. Several frames are averaged."""
+    with open_source(path, channel) as source:
+        stack = source.stacks[0]
+        return stack[0] if len(stack) == 1 else stack.mean()
+
+
+def find_inputs(paths: Sequence[str | Path], channel: int | None = None) -> list[Input]:
+    """Single images named together are one stack; a folder of stacks stands for each of them."""
+    given = [Path(path) for path in paths]
+    if len(given) > 1 and all(path.is_file() for path in given) and _are_planes(given, channel):
+        return [tuple(given)]
+    return [found for path in given for found in _inputs_in(path, channel) or [path]]
+
+
+def _inputs_in(path: Path, channel: int | None) -> list[Path]:
+    if not path.is_dir() or _is_store(path):
+        return [path]
+    files = _data_files(path)
+    stacks = [file for file in files if _is_stack(file, channel)]
+    folders = [child for child in _children(path) if child.is_dir() and not child.is_symlink()]
+    stacks += [folder for folder in folders if _is_store(folder) and not is_result(folder)]
+    singles = natsorted(set(files) - set(stacks))
+    if len(singles) >= 2 and len(names.likely_planes(singles)) > len(stacks):
+        return [path]
+    inner = [found for f in folders if not _is_store(f) for found in _inputs_in(f, channel)]
+    # What is left of the TIFFs and arrays may be a damaged stack, which must not go unreported.
+    broken = [file for file in names.likely_planes(singles) if _planes(file, channel) is None]
+    return natsorted([*stacks, *broken, *inner])
+
+
+def _is_store(folder: Path) -> bool:
+    return is_run(folder) or any((folder / name).exists() for name in ("zarr.json", ".zgroup"))
+
+
+def _children(folder: Path) -> list[Path]:
+    return natsorted(child for child in folder.iterdir() if not child.name.startswith("."))
+
+
+def _data_files(folder: Path) -> list[Path]:
+    files = [f for f in _children(folder) if f.suffix.lower() in READERS and f.is_file()]
+    return [file for file in files if not is_result(file)]
+
+
+def _planes(file: Path, channel: int | None) -> int | None:
+    """How many it holds, or None if it cannot be opened."""
+    try:
+        with _open_file(file, channel) as source:
+            return sum(map(len, source.stacks))
+    except InputError:
+        return None
+
+
+def _is_stack(file: Path, channel: int | None) -> bool:
+    return (_planes(file, channel) or 0) > 1
+
+
+def _are_planes(files: Sequence[Path], channel: int | None) -> bool:
+    counts = {_planes(file, channel) for file in files}
+    return counts - {None} == {1}
+
+
+def _open_file(path: Path, channel: int | None) -> Source:
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}. Check the name.")
+    if path.is_dir():
+        reader = "run.open_run" if is_run(path) else "ome_zarr.open_ome_zarr"
+    elif not (reader := READERS.get(path.suffix.lower())):
+        raise InputError(
+            f"Cannot read {path}: phasescope reads runs, OME-Zarr, TIFF, .npy, .mat, and folders "
+            "of TIFF, PNG, BMP or JPEG. Export it from Fiji as TIFF."
+        )
+    module, function = reader.split(".")
+    open_format = getattr(importlib.import_module(f".{module}", __package__), function)
+    with reading(path):
+        return open_format(path, channel)
+
+
+def _open_listed(files: list[Path], channel: int | None) -> Source:
+    # A shell lists `*.png` as 1, 10, 2. Any other order was typed, and is meant.
+    alphabetical = [
+        sorted(files, key=lambda file: file.name),
+        sorted(files, key=lambda file: "".join(filter(str.isalnum, file.name.lower()))),
+    ]
+    typed = files not in alphabetical or not names.are_one_series(files)
+    return open_image_series(files[0].parent, files, channel, _open_file, keep_order=typed)
+
+
+def _open_folder(folder: Path, channel: int | None) -> Source:
+    found = _inputs_in(folder, channel)
+    if len(found) > 1:
+        raise InputError(f"{folder} holds several stacks. Name one, such as {found[0]}.")
+    if found and found != [folder]:
+        return open_source(found[0], channel)
+    files = _data_files(folder)
+    if not files:
+        raise InputError(f"{folder} holds no TIFF, PNG, BMP, JPEG, .npy or .mat images.")
+    planes = names.choose_planes(folder, files)
+    source = open_image_series(folder, planes, channel, _open_file, keep_order=False)
+    if left_out := [file.name for file in natsorted(set(files) - set(planes))]:
+        source.notes.append(f"Left out, as not named like the planes: {', '.join(left_out[:10])}")
+    return source

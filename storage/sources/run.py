@@ -1,0 +1,55 @@
+"""Our own z-stack runs, with the z that the stage read back, their optics and their darks."""
+
+import hashlib
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...optics import InputError
+from ..runs.reader import Run
+from .stack import Source, Stack
+
+
+def open_run(path: Path, channel: int | None = None) -> Source:
+    run = Run(path)
+    header = run.header
+    if header.kind != "stack":
+        raise InputError(f"{path} is a sweep, not a z-stack. Name a trained model with --model.")
+    whole = np.flatnonzero(run.present[:, 0].all(axis=1)).tolist()
+    if not whole:
+        raise InputError(
+            f"{path} is unfinished: it holds {run.frame_count} of {run.expected} frames, and no "
+            "whole stack. Wait for it, or take the stack again."
+        )
+    height, width = header.frame_shape
+    darks = run.indices("darks")
+    dark_stack = Stack(path, (len(darks), height, width), lambda i: run.image("darks", darks[i]))
+    dark = dark_stack.mean() if darks else None
+    optics = asdict(header.optics) if header.optics else {}
+    optics = {name: value for name, value in optics.items() if value is not None}
+    shape = (len(header.z_um), height, width)
+    stacks = [
+        Stack(path, shape, partial(run.frame, t, 0), run.z_um(t), None, optics, "", t, dark)
+        for t in whole
+    ]
+    missing = f"It is unfinished: {len(whole)} of {header.timepoints} time points are whole."
+    return Source(
+        path,
+        [path],
+        stacks,
+        interval_s=header.interval_s,
+        simulated=header.simulated,
+        missing=None if run.complete else missing,
+        known_digest=digest_run(run),
+    )
+
+
+def digest_run(run: Run) -> str:
+    """From the journal's checksums of the raw images, so that no frame need be read."""
+    digest = hashlib.sha256(run.header.run_id.encode())
+    for record in run.records():
+        if record["kind"] in ("frame", "darks"):
+            digest.update(repr((record.get("index"), record.get("crc32"))).encode())
+    return digest.hexdigest()

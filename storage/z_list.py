@@ -1,0 +1,189 @@
+"""Lists of z positions, as people type them and as spreadsheets save them."""
+
+import csv
+import json
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ..optics import InputError
+from .errors import reading
+from .units import to_um
+
+MAX_BYTES = 1_000_000
+EXAMPLE = 'Give µm as "-8,-2,0,2,8", or as a text or CSV file with one number a line.'
+_UNIT = r"nm|[uµμ\ufffd]m|mm|cm|m|microns?|(?:micro|nano|milli)?met(?:er|re)s?"
+_NUMBER = re.compile(rf"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?({_UNIT})?", re.ASCII)
+_Z_LABEL = re.compile(r"(?<![a-z])(d?z|zpos\w*|defocus|focus|position ?z)(?![a-z])")
+_COUNTER_LABEL = re.compile(r"index|idx|slice|plane|number|step|(?<![a-z])(no|nr)(?![a-z])|#")
+_UNIT_IN_LABEL = re.compile(rf"(?<![a-z])({_UNIT})(?![a-z])")
+_TIDY = str.maketrans("−–—\xa0\u202f\u2009", "---   ", "\u200b\ufeff\x1a")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def numbers(self) -> list[str]:
+        return [cell for cell in self.cells if _NUMBER.fullmatch(cell)]
+
+
+def read_z_list(given: str | Path) -> tuple[float, ...]:
+    """Positions in µm, from the name of a file or from the list itself."""
+    path = Path(given)
+    if not (isinstance(given, Path) or re.search(r"\.[a-zA-Z]{2,5}$", given) or _is_file(path)):
+        return parse_z_list(given)
+    with reading(path), path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    text = content.decode(json.detect_encoding(content), "replace")
+    if len(content) > MAX_BYTES or "\0" in text:
+        raise InputError(f"{path} is not a short text file. Save the z list as CSV or plain text.")
+    return parse_z_list(text, str(path))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # a long typed list is too long for a name
+        return False
+
+
+def parse_z_list(text: str, origin: str = "the z list") -> tuple[float, ...]:
+    """One row or one column of numbers. In a wider table, the column must be headed z."""
+    try:
+        label, cells = _z_cells(_rows(text.translate(_TIDY).lower()))
+        _refuse_thousands(cells)
+        return _positions_um(label, cells)
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"Cannot read {origin}: {error}. {EXAMPLE}") from None
+
+
+def _rows(text: str) -> list[Row]:
+    text = re.sub(r"(?<![a-z])z(_\w+)? *[=:] *", r"z\1 ", text)
+    text = re.sub(r"[\[\](){}]", " ", text)
+    lines = {
+        number: line.strip(" ")
+        for number, line in enumerate(text.splitlines(), 1)
+        if line.strip(" \t,;\"'") and not re.match(r'"?sep=', line)
+    }
+    separator = _separator(list(lines.values()))
+    return [Row(number, _cells(line, separator)) for number, line in lines.items()]
+
+
+def _separator(lines: list[str]) -> str:
+    """Empty for spaces. A comma may be a decimal mark instead."""
+    data = [line for line in lines if re.search(r"(^|[\t;,|])[ \"']*[-+]?[.,]?\d", line)] or lines
+    for mark in "\t;|":
+        if any(mark in line.strip() for line in data):
+            return mark
+    unquoted = [re.sub(r'"[^"]*"', "0", line).strip() for line in data]
+    if not any("," in line for line in unquoted):
+        return ""
+    words = [word for line in unquoted for word in re.sub(rf" ({_UNIT})\b", "", line).split()]
+    heading = lines[: lines.index(data[0])][-1:]
+    has_columns = any("," in line and _Z_LABEL.search(line) for line in heading)
+    if has_columns or len(words) == 1 or not all(map(_NUMBER.fullmatch, words)):
+        return ","
+    if _counts_rows([word.partition(",")[0] for word in words]) and len(words) == len(data):
+        raise ValueError(
+            f"{data[0]!r} may be two columns or a number with a decimal comma; use decimal "
+            "points, or head the columns"
+        )
+    return ""
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if not separator:
+        line, separator = re.sub(rf"\s+(?!\s|(in )?({_UNIT})\b|/)", "\t", line.strip()), "\t"
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [re.sub(r"^([-+]) ", r"\1", cell.strip(" \t\"'=")) for cell in cells]
+
+
+def _z_cells(rows: list[Row]) -> tuple[str, list[tuple[int, str]]]:
+    """The text that may name the unit, and each position's line and text."""
+    headed = [i for i, row in enumerate(rows) if any(map(_Z_LABEL.search, row.cells))]
+    across = [rows[i] for i in headed if _is_labelled_row(rows[i])]
+    if len(across) == 1:
+        line, (label, *cells) = across[0].line, _filled(across[0].cells)
+        return label, [(line, cell) for cell in cells]
+    headings = [i for i in headed if not rows[i].numbers and any(r.numbers for r in rows[i:])]
+    first = next((i for i, row in enumerate(rows) if _is_data(row)), None)
+    first = max(headings[-1] + 1, first or 0) if headings else first
+    if first is None:
+        raise ValueError("it holds no numbers" if len(rows) != 1 else _first_word(rows[0]))
+    heading = rows[first - 1].cells if first else []
+    data = [r for r in rows[first:] if not r.cells[0].startswith(("#", "%")) and r.cells != heading]
+    if len(data) == 1:
+        return " ".join(heading), [(data[0].line, cell) for cell in _filled(data[0].cells)]
+    return _z_column(heading, data)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    """Without the empty cells at either end. One in the middle is a lost number, and stays."""
+    places = [i for i, cell in enumerate(cells) if cell]
+    return cells[places[0] : places[-1] + 1] if places else []
+
+
+def _is_labelled_row(row: Row) -> bool:
+    label, *rest = _filled(row.cells)
+    return bool(_Z_LABEL.search(label)) and len(row.numbers) == len(rest) > 1
+
+
+def _is_data(row: Row) -> bool:
+    """A title may hold a number, but it also holds more words than a file's name."""
+    words = len(_filled(row.cells)) - len(row.numbers)
+    named = any(re.search(r"\.\w{3,4}$", cell) for cell in row.cells if cell not in row.numbers)
+    starts_with_number = bool(row.numbers) and _filled(row.cells)[0] == row.numbers[0]
+    return bool(row.numbers) and (words == 0 or named or starts_with_number)
+
+
+def _first_word(row: Row) -> str:
+    word = next(cell for cell in row.cells if cell not in row.numbers)
+    return f"{word[:40]!r} is not a number"
+
+
+def _z_column(heading: list[str], data: list[Row]) -> tuple[str, list[tuple[int, str]]]:
+    width = max((len(row.cells) for row in data), default=0)
+    columns = [[(row.cells + [""] * width)[i] for row in data] for i in range(width)]
+    numeric = [i for i, column in enumerate(columns) if any(map(_NUMBER.fullmatch, column))]
+    labels = (heading + [""] * width)[:width]
+    for narrower in (
+        lambda i: _Z_LABEL.search(labels[i]),
+        lambda i: not _COUNTER_LABEL.search(labels[i]),
+        lambda i: not _counts_rows(columns[i]),
+    ):
+        numeric = list(filter(narrower, numeric)) or numeric
+    if len(numeric) != 1:
+        raise ValueError(f"it has {len(numeric)} columns of numbers; head only the right one z")
+    alone = sum(map(any, columns)) == 1
+    label = " ".join(heading) if alone else labels[numeric[0]]
+    return label, [(row.line, cell) for row, cell in zip(data, columns[numeric[0]], strict=True)]
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return cells in ([str(i) for i in range(start, start + len(cells))] for start in (0, 1))
+
+
+def _refuse_thousands(cells: list[tuple[int, str]]) -> None:
+    with_comma = [(line, cell) for line, cell in cells if "," in cell]
+    if with_comma and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}\D*", c) for _, c in with_comma):
+        line, cell = with_comma[0]
+        raise ValueError(f"on line {line}, the comma in {cell!r} may mark decimals or thousands")
+
+
+def _positions_um(label: str, cells: list[tuple[int, str]]) -> tuple[float, ...]:
+    matches = []
+    for line, cell in cells:
+        match = _NUMBER.fullmatch(cell)
+        if not match or not math.isfinite(float(match[1].replace(",", ".")) * 1e6):
+            fault = f"{cell[:40]!r} is not a number" if cell else "a number is missing"
+            raise ValueError(f"on line {line}, {fault}")
+        matches.append(match)
+    if not matches:
+        raise ValueError("it holds no numbers")
+    units = {match[2] for match in matches if match[2]}
+    # "-2, 0, 2 mm" is all in millimetres.
+    stated = units.pop() if len(units) == 1 else next(iter(_UNIT_IN_LABEL.findall(label)), "um")
+    return tuple(to_um(m[1].replace(",", "."), m[2] or stated) or 0.0 for m in matches)
