@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, ndimage
 
 Image = NDArray[np.float32]
 Shape = tuple[int, int]
@@ -60,7 +60,7 @@ def beads(
     for centre in _scatter(shape, radius_px, coverage, np.random.default_rng(seed)):
         window, y, x = _patch(shape, centre, radius_px + 1)
         phase[window] += np.sqrt(np.clip(1 - (x**2 + y**2) / radius_px**2, 0, None))
-    return _transparent(peak_rad * _blur(phase, 0.8).clip(0))
+    return _transparent(peak_rad * ndimage.gaussian_filter(phase, 0.8))
 
 
 def cells(
@@ -83,7 +83,7 @@ def cells(
         window, y, x = _patch(shape, centre, 2 * radius_px)
         size = radius_px * rng.uniform(0.8, 1.1)
         phase[window] += _cell(y / size, x / size, rng) * (1 + 0.04 * grain[window])
-    phase = _blur(phase, 1.0).clip(0)
+    phase = np.asarray(ndimage.gaussian_filter(phase, 1.0), np.float32)
     phase /= phase.max()
     return Phantom(peak_rad * phase, 0.02 * phase)
 
@@ -159,14 +159,14 @@ def _offsets_um(shape: Shape, pixel_um: float, centre: Shape) -> tuple[NDArray, 
     return (y - centre[0]) * pixel_um, (x - centre[1]) * pixel_um
 
 
-def _blur(image: Image, sigma_px: float) -> Image:
+def _periodic_blur(image: Image, sigma_px: float) -> Image:
     f2 = fft.fftfreq(image.shape[0])[:, None] ** 2 + fft.rfftfreq(image.shape[1]) ** 2
     kernel = np.exp(-2 * math.pi**2 * sigma_px**2 * f2).astype(np.float32)
     return np.asarray(fft.irfft2(kernel * np.asarray(fft.rfft2(image)), image.shape), np.float32)
 
 
 def _smooth_noise(shape: Shape, sigma_px: float, rng: np.random.Generator) -> Image:
-    noise = _blur(rng.standard_normal(shape, np.float32), sigma_px)
+    noise = _periodic_blur(rng.standard_normal(shape, np.float32), sigma_px)
     return (noise - noise.mean()) / noise.std()
 
 

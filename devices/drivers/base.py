@@ -1,0 +1,59 @@
+"""Starting points for drivers, where pymmcore-plus asks for more than phasescope uses."""
+
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from pymmcore_plus.experimental.unicore import GenericDevice, SLMDevice, StageDevice
+
+POWER_PROPERTY = "Power_W"
+
+
+class Drive(StageDevice):
+    """A focus stage, or a rotation mount in degrees.
+
+    Give it `get_position_um`, `set_position_um` and `stop`, and `busy` if a move returns before it
+    ends. `stop` is called from another thread while a move is under way.
+    """
+
+    def home(self) -> None:
+        raise NotImplementedError("phasescope never homes a stage: that could crash the objective")
+
+    def set_origin(self) -> None:
+        raise NotImplementedError("phasescope never moves a stage's zero: the limits depend on it")
+
+
+class Display(SLMDevice):
+    """An 8-bit SLM. Give it `shape`, as (height, width), and `show`."""
+
+    @abstractmethod
+    def show(self, pattern: NDArray[np.uint8]) -> None:
+        """Return once the pattern has been sent to the panel."""
+
+    def dtype(self) -> DTypeLike:
+        return np.uint8
+
+    def set_image(self, pixels: NDArray) -> None:
+        self._next_pattern = pixels
+
+    def display_image(self) -> None:
+        self.show(self._next_pattern)
+
+    def set_exposure(self, interval_ms: float) -> None:
+        raise NotImplementedError("a pattern stays until the next one")
+
+    def get_exposure(self) -> float:
+        return 0.0
+
+
+class PowerSensor(GenericDevice):
+    """A power meter. Give it `read_w`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_property(
+            POWER_PROPERTY, getter=type(self).read_w, property_type=float, is_read_only=True
+        )
+
+    @abstractmethod
+    def read_w(self) -> float: ...
