@@ -1,8 +1,7 @@
 """Work that overlaps acquisition, such as disk writes and reconstruction."""
 
-from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Generic, Self, TypeVar
 
 Item = TypeVar("Item")
@@ -12,7 +11,7 @@ POLL_S = 0.1
 
 
 class Worker(Generic[Item]):
-    """Calls `handle` on each item, in order, in a background thread.
+    """Calls `handle` on each item, in order, in a background thread. Any thread may `put`.
 
     `put` waits while `capacity` items are unfinished, so memory stays bounded. Leaving the `with`
     block finishes the queue whatever the reason, so a frame that was taken is not lost. Once
@@ -23,7 +22,7 @@ class Worker(Generic[Item]):
         self._handle = handle
         self._capacity = capacity
         self._thread = ThreadPoolExecutor(1, "phasescope-worker")
-        self._unfinished: deque[Future[None]] = deque()
+        self._unfinished: set[Future[None]] = set()
         self._error: BaseException | None = None
 
     def __enter__(self) -> Self:
@@ -32,7 +31,7 @@ class Worker(Generic[Item]):
     def put(self, item: Item) -> None:
         self._raise_any_error()
         # Queued before the wait for room, so that Ctrl-C during that wait cannot lose the item.
-        self._unfinished.append(self._thread.submit(self._work, item))
+        self._unfinished.add(self._thread.submit(self._work, item))
         self._wait_until(self._capacity)
         self._raise_any_error()
 
@@ -59,9 +58,8 @@ class Worker(Generic[Item]):
                 self._error = error
 
     def _wait_until(self, unfinished: int) -> None:
-        while len(self._unfinished) > unfinished:
-            if wait([self._unfinished[0]], POLL_S).done:
-                self._unfinished.popleft()
+        while len(futures := list(self._unfinished)) > unfinished:
+            self._unfinished.difference_update(wait(futures, POLL_S, FIRST_COMPLETED).done)
 
     def _raise_any_error(self) -> None:
         if self._error is not None:

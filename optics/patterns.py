@@ -99,7 +99,7 @@ def _frequencies(size: int) -> tuple[Picture, Picture]:
 
 
 def _texture(rng: np.random.Generator, size: int, slope: float) -> Picture:
-    """Noise of unit variance whose amplitude falls as 1/f^slope, with a grain as fur or wood has."""
+    """Noise of unit variance whose amplitude falls as 1/f^slope, with a grain like wood's."""
     fy, fx = _frequencies(size)
     turn, grain = rng.uniform(0, np.pi), float(np.exp(rng.normal(0, 0.5)))
     cos, sin = float(np.cos(turn)), float(np.sin(turn))
