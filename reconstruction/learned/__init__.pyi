@@ -1,0 +1,14 @@
+from .curves import CurvePoint as CurvePoint
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .figures import figure_folder as figure_folder
+from .figures import save_figures as save_figures
+from .model import PhaseModel as PhaseModel
+from .model import load_model as load_model
+from .plan import METHODS as METHODS
+from .plan import TrainingPlan as TrainingPlan
+from .runs import RunReconstruction as RunReconstruction
+from .shipped import shipped_model_for as shipped_model_for
+from .shipped import shipped_models as shipped_models
+from .training import TrainingSummary as TrainingSummary
+from .training import train as train
