@@ -40,9 +40,13 @@ class FluxPoint(Record):
 
 
 class FluxTable(Record):
-    """The flux at each setting of the ND filter."""
+    """The flux at each setting of the ND filter.
+
+    `efficiency` is the photons that the sensor detects for each that the power meter receives.
+    """
 
     points: tuple[FluxPoint, ...] = Field(min_length=1)
+    efficiency: PositiveFloat | None = None
 
 
 class Settling(Record):
