@@ -1,4 +1,4 @@
-"""Numbers read off a phase image: a profile along a line, and the contents of a region.
+"""Numbers read off an image: a frame's levels, a phase profile, and the contents of a region.
 
 Points are (row, column) in pixels. Phase is known only up to a constant, so a region is measured
 against the background just outside it.
@@ -13,10 +13,23 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
+from skimage.draw import polygon2mask
 
 from ..optics import InputError, PhaseResult
 
 BACKGROUND_RING_PIXELS = 5
+SAMPLED_PIXELS = 20_000
+
+
+@dataclass(frozen=True)
+class FrameLevels:
+    """How a frame is exposed. `saturated` is the share of pixels, None if the level is unknown."""
+
+    histogram: NDArray[np.intp]
+    edges: NDArray[np.floating]
+    mean: float
+    peak: float
+    saturated: float | None
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,30 @@ class RegionReadout:
     dry_mass_pg: float
 
 
+def frame_levels(frame: NDArray, saturation_counts: float | None) -> FrameLevels:
+    """The peak and saturation count every pixel; the histogram takes a sample."""
+    peak = float(frame.max())
+    sample = _sample(frame)
+    histogram, edges = np.histogram(sample, 128, (0, max(peak, saturation_counts or 1)))
+    saturated = None
+    if saturation_counts is not None:
+        saturated = int(np.count_nonzero(frame >= saturation_counts)) / frame.size
+    return FrameLevels(histogram, edges, float(sample.mean()), peak, saturated)
+
+
+def display_range(image: NDArray) -> tuple[float, float]:
+    """Limits of contrast that leave out hot pixels and cosmic rays."""
+    sample = _sample(image)
+    finite = sample[np.isfinite(sample)].astype(np.float32)
+    low, high = map(float, np.percentile(finite, (0.1, 99.9))) if finite.size else (0.0, 0.0)
+    return low, high if high > low else low + 1
+
+
+def _sample(image: NDArray) -> NDArray:
+    step = max(1, math.isqrt(image.size // SAMPLED_PIXELS))
+    return image[::step, ::step]
+
+
 def line_profile(result: PhaseResult, start: ArrayLike, end: ArrayLike) -> LineProfile:
     """Phase about once a pixel along the part of the line that lies in the image."""
     length = math.dist(np.asarray(start), np.asarray(end))
@@ -47,16 +84,26 @@ def line_profile(result: PhaseResult, start: ArrayLike, end: ArrayLike) -> LineP
     inside = ((points >= 0) & (points <= np.subtract(result.phase.shape, 1))).all(axis=1)
     if inside.sum() < 2:
         raise InputError("The line lies outside the phase image. Draw it across the image.")
-    phase = ndimage.map_coordinates(result.phase, points[inside].T, order=1, mode="nearest")
+    phase = np.empty(inside.sum(), np.float32)
+    ndimage.map_coordinates(result.phase, points[inside].T, phase, order=1, mode="nearest")
     distance_um = np.linspace(0, length * result.pixel_um, count)[inside]
     return LineProfile(distance_um, phase, replace(result, phase=phase).optical_path_nm())
+
+
+def region_inside(corners: NDArray, shape: tuple[int, ...], ellipse: bool = False) -> NDArray:
+    """The mask of a polygon, or of the ellipse within a box of four corners."""
+    if ellipse:
+        angles = np.linspace(0, 2 * math.pi, 256, endpoint=False)
+        half_axes = (corners[[1, 3]] - corners[0]) / 2
+        corners = corners.mean(axis=0) + np.stack([np.cos(angles), np.sin(angles)], 1) @ half_axes
+    return polygon2mask(shape, corners)
 
 
 def measure_region(result: PhaseResult, region: NDArray[np.bool_]) -> RegionReadout:
     """The background is the median of a thin ring around `region`, or 0 if it fills the image."""
     if not region.any():
         raise InputError("The region lies outside the phase image. Draw it around an object.")
-    ring = ndimage.maximum_filter(region, 2 * BACKGROUND_RING_PIXELS + 1) & ~region
+    ring = np.logical_xor(ndimage.maximum_filter(region, 2 * BACKGROUND_RING_PIXELS + 1), region)
     background = np.median(result.phase[ring]) if ring.any() else np.float32(0)
     above = replace(result, phase=result.phase[region] - background)
     path_nm = above.optical_path_nm()

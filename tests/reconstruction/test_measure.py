@@ -7,7 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phasescope.optics import InputError, PhaseResult
-from phasescope.reconstruction.measure import line_profile, measure_region, write_measurements
+from phasescope.reconstruction.measure import (
+    display_range,
+    frame_levels,
+    line_profile,
+    measure_region,
+    region_inside,
+    write_measurements,
+)
 
 ROWS, COLUMNS = np.mgrid[:80, :100]
 RADIUS = np.hypot(ROWS - 40, COLUMNS - 50)
@@ -57,3 +64,25 @@ def test_export_holds_every_number(tmp_path):
     region, *points = csv.DictReader((tmp_path / "table.csv").read_text().splitlines())
     assert (region["shape"], region["mean_rad"], region["distance_um"]) == ("1", "1", "")
     assert [float(point["phase_rad"]) for point in points] == [1] * 10 + [0] * 3
+
+
+def test_one_saturated_pixel_is_counted_but_does_not_set_the_contrast():
+    frame = np.tile(np.arange(1000, dtype=np.uint16), (1000, 1))
+    frame[501, 503] = 50_000
+    levels = frame_levels(frame, saturation_counts=50_000)
+    assert (levels.peak, levels.saturated) == (50_000, 1e-6)
+    assert levels.mean == pytest.approx(500, 0.01)
+    assert frame_levels(frame, None).saturated is None
+    assert display_range(frame) == pytest.approx((0, 1000), abs=10)
+
+
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_an_empty_image_still_has_a_range(value):
+    assert display_range(np.full((8, 8), value)) == (0, 1)
+
+
+def test_area_of_a_box_and_of_the_ellipse_in_it():
+    corners = np.array([[9.5, 9.5], [9.5, 89.5], [49.5, 89.5], [49.5, 9.5]])
+    assert region_inside(corners, ROWS.shape).sum() == 40 * 80
+    ellipse = region_inside(corners, ROWS.shape, ellipse=True)
+    assert ellipse.sum() == pytest.approx(math.pi * 20 * 40, 0.01)

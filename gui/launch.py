@@ -1,0 +1,51 @@
+"""Opens the windows, or says why none can open."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..optics import PhasescopeError
+
+
+def why_no_window() -> str | None:
+    """None if a window can open here; otherwise the cause and its remedy."""
+    needed = all(map(find_spec, ("napari", "pyqtgraph", "qtpy")))
+    if not (needed and any(map(find_spec, ("PyQt6", "PySide6")))):
+        return 'The windows need napari and Qt. Install them with: pip install "phasescope[gui]"'
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+        return "There is no screen to open a window on. Use a desktop session or `ssh -X`."
+    return None
+
+
+def view(path: str | Path) -> None:
+    """Show a run, a result or a stack in napari, until the window is closed."""
+    from .contents import open_contents
+
+    contents = open_contents(Path(path))
+    _require_window()
+    import napari
+
+    from .browser import browse
+    from .event_loop import run_event_loop
+
+    browse(napari.Viewer(title=f"{contents.path.name} - phasescope"), contents)
+    run_event_loop()
+
+
+def bench_application(bench: str | None = None) -> None:
+    """Run the bench application, connected to `bench` if one is named, until it is closed."""
+    _require_window()
+    from .event_loop import run_event_loop
+    from .window import open_window
+
+    window = open_window(bench)
+    try:
+        run_event_loop()
+    finally:
+        window.shut_down()
+
+
+def _require_window() -> None:
+    if reason := why_no_window():
+        raise PhasescopeError(reason)

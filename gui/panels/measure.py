@@ -1,0 +1,178 @@
+"""A profile along a line and a read-out of regions, on the phase in view, and their export."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Shapes
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QFileDialog
+
+from ...optics import PhaseResult
+from ...reconstruction.measure import (
+    LineProfile,
+    RegionReadout,
+    line_profile,
+    measure_region,
+    region_inside,
+    write_measurements,
+)
+from ...storage import save_result
+from ..controls import Message, button, row
+from ..jobs import Job
+from ..plots import Plot
+from ..workspace import Workspace
+from .panel import Panel
+
+Measurement = LineProfile | RegionReadout
+
+UPDATE_MS = 300
+ADVICE = "Choose a tool, then drag on the phase. A region is measured above the ring around it."
+
+
+class MeasurePanel(Panel):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.measurements: list[Measurement] = []
+        self._shapes: Shapes | None = None
+        self._measured: object = None
+        self._measuring = Job(workspace.gui, "Measuring")
+        self.job = workspace.new_job("The export")
+        self.line = button("Line", lambda: self._draw("add_line"), "Drag along a profile")
+        self.box = button("Box", lambda: self._draw("add_rectangle"), "Drag around an object")
+        self.outline = button("Outline", lambda: self._draw("add_polygon_lasso"), "Draw around it")
+        self.clear = button("Clear", self._clear)
+        self.plot = Plot("distance (µm)", "phase (rad)", height=190)
+        self.readout = Message(ADVICE)
+        self.export_table = button("Export numbers…", self._export_table)
+        self.export_phase = button("Export phase…", self._export_phase)
+
+        self.add_actions(row(self.line, self.box, self.outline, self.clear), self.line)
+        for part in (self.plot, self.readout, row(self.export_table, self.export_phase), self.job):
+            self.form.addRow(part)
+        for tool in (self.line, self.box, self.outline):
+            self.gate(tool, self._why_no_phase)
+        self.gate(self.export_phase, self._why_no_phase, self.job.why_busy)
+        self.gate(self.export_table, self._why_no_numbers, self.job.why_busy)
+        timer = QTimer(self)
+        timer.timeout.connect(self._measure)
+        timer.start(UPDATE_MS)
+
+    def _phase_layer(self) -> Image | None:
+        layers = self.workspace.viewer.layers
+        for layer in [*layers.selection, *reversed(layers)]:
+            if isinstance(layer, Image) and layer.visible and layer.metadata.get("wavelength_um"):
+                return layer
+        return None
+
+    def _why_no_phase(self) -> str | None:
+        return None if self._phase_layer() else "There is no phase in view yet."
+
+    def _why_no_numbers(self) -> str | None:
+        return None if self.measurements else "Draw a line or a region first."
+
+    def _result(self, layer: Image) -> PhaseResult:
+        screen = self.workspace.screen
+        if screen.holds(layer) and screen.result:
+            return screen.result
+        point = self.workspace.viewer.dims.point
+        index = np.round(layer.world_to_data(point)[:-2]).astype(int)
+        data: Any = layer.data
+        phase = np.asarray(
+            data[tuple(np.clip(index, 0, np.subtract(data.shape[:-2], 1)).astype(int))]
+        )
+        pixel_um, wavelength_um = float(layer.scale[-1]), layer.metadata["wavelength_um"]
+        method = layer.metadata.get("method", "as viewed")
+        return PhaseResult(phase, np.full_like(phase, np.nan), pixel_um, wavelength_um, method)
+
+    def _draw(self, mode: str) -> None:
+        layers = self.workspace.viewer.layers
+        if self._shapes is None or self._shapes not in layers:
+            self._shapes = Shapes(ndim=2, name="Measurements", units=("µm", "µm"), opacity=1)
+            self._shapes.current_face_color = "transparent"
+            self._shapes.current_edge_color = "white"
+            layers.append(self._shapes)
+        self._shapes.current_edge_width = 2 / self.workspace.viewer.scene.camera.zoom
+        layers.selection.active = self._shapes
+        self._shapes.mode = mode
+
+    def _clear(self) -> None:
+        if self._shapes is not None:
+            self._shapes.mode = "pan_zoom"
+            self._shapes.data = []
+
+    def _measure(self) -> None:
+        if self._shapes is None or self._measuring.running or not self.isVisible():
+            return
+        layer = self._phase_layer()
+        drawn = [corners.tobytes() for corners in self._shapes.data]
+        state = layer, drawn, self.workspace.viewer.dims.point, id(self.workspace.screen.result)
+        if state == self._measured:
+            return
+        self._measured = state
+        if layer is None or not drawn:
+            self._show([])
+            return
+        outlines = [
+            (kind, (corners[:, -2:] - layer.translate[-2:]) / layer.scale[-2:])
+            for kind, corners in zip(self._shapes.shape_type, self._shapes.data, strict=True)
+        ]
+        result = self._result(layer)
+        self._measuring.start(lambda _: [_measure(result, *each) for each in outlines], self._show)
+
+    def redraw(self) -> None:
+        if self._measuring.message.tone == "error":
+            self.measurements = []
+            self.readout.say(self._measuring.message.text(), "error")
+
+    def _show(self, measurements: list[Measurement]) -> str:
+        self.measurements = measurements
+        numbered = list(enumerate(measurements, start=1))
+        profiles = {str(n): m for n, m in numbered if isinstance(m, LineProfile)}
+        self.plot.show_curves({n: (m.distance_um, m.phase_rad) for n, m in profiles.items()})
+        self.readout.say("\n".join(f"{n}.  {_words(m)}" for n, m in numbered) or ADVICE)
+        return ""
+
+    def _export_table(self) -> None:
+        measurements = self.measurements
+        if path := self._ask_where("measurements.csv", "Table (*.csv)"):
+            self.job.start(
+                lambda _: write_measurements(measurements, path), lambda _: f"Saved {path}"
+            )
+
+    def _export_phase(self) -> None:
+        layer = self._phase_layer()
+        assert layer is not None
+        result = self._result(layer)
+        if path := self._ask_where("phase.tif", "Phase (*.tif *.npy *.ome.zarr)"):
+            # The dialogue has already asked about replacing a file.
+            self.job.start(
+                lambda _: save_result(path, result, overwrite=True), lambda _: f"Saved {path}"
+            )
+
+    def _ask_where(self, name: str, kinds: str) -> Path | None:
+        folder = Path(self.workspace.preferences.get("measure/folder") or "")
+        chosen, _ = QFileDialog.getSaveFileName(self, "Export", str(folder / name), kinds)
+        if not chosen:
+            return None
+        self.workspace.preferences.set("measure/folder", Path(chosen).parent)
+        return Path(chosen)
+
+
+def _measure(result: PhaseResult, kind: str, corners: np.ndarray) -> Measurement:
+    if kind in ("line", "path"):
+        return line_profile(result, corners[0], corners[-1])
+    return measure_region(result, region_inside(corners, result.phase.shape, kind == "ellipse"))
+
+
+def _words(measured: Measurement) -> str:
+    if isinstance(measured, LineProfile):
+        return (
+            f"Line of {np.ptp(measured.distance_um):.1f} µm, from lowest to highest "
+            f"{np.ptp(measured.phase_rad):.3f} rad = {np.ptp(measured.optical_path_nm):.1f} nm"
+        )
+    return (
+        f"Dry mass {measured.dry_mass_pg:.2f} pg in {measured.area_um2:.1f} µm²\n"
+        f"     mean {measured.mean_rad:.3f} rad = {measured.mean_nm:.1f} nm\n"
+        f"     peak {measured.peak_rad:.3f} rad = {measured.peak_nm:.1f} nm"
+    )

@@ -1,0 +1,134 @@
+"""The two images of the bench application: the camera's frame, and phase beside it.
+
+Adding a layer stalls napari for longer than a frame lasts, so the two layers are made once
+and then only refilled.
+"""
+
+from typing import Any
+
+import numpy as np
+from napari import Viewer
+from napari.layers import Image
+from numpy.typing import NDArray
+
+from ..optics import PhaseResult
+from ..reconstruction.measure import display_range
+from .style import PHASE_LOOK, beside, dress_canvas, fit, is_phase, show_colour_bar
+
+# Contrast is left alone until it is off by this share of its range.
+CONTRAST_TOLERANCE = 0.2
+
+
+class Pane:
+    def __init__(self, viewer: Viewer, name: str, dtype: type, **look: Any) -> None:
+        self._viewer = viewer
+        self._name = name
+        self._dtype = dtype
+        self._look = look
+        self._layer: Image | None = None
+        self._our_contrast: tuple[float, ...] | None = None
+
+    @property
+    def layer(self) -> Image:
+        """Made again if the user has deleted it."""
+        if self._layer is None or self._layer not in self._viewer.layers:
+            self._layer = Image(
+                np.zeros((2, 2), self._dtype), name=self._name, units=("µm", "µm"), **self._look
+            )
+            self._viewer.add_layer(self._layer)
+            self._our_contrast = None
+            if is_phase(self._layer):
+                show_colour_bar(self._layer)
+        return self._layer
+
+    @property
+    def size_um(self) -> tuple[float, float]:
+        height, width = np.multiply(self.layer.data.shape, self.layer.scale)
+        return float(height), float(width)
+
+    def holds(self, layer: object) -> bool:
+        return layer is self._layer
+
+    def fill(self, image: NDArray, pixel_um: float) -> bool:
+        """Returns whether the image's extent has changed."""
+        layer = self.layer
+        held: Any = layer.data
+        if (held.shape, held.dtype, layer.scale[0]) == (image.shape, image.dtype, pixel_um):
+            np.copyto(held, image)
+            layer.refresh(thumbnail=False, highlight=False, extent=False)
+            return False
+        layer.data = np.array(image)
+        layer.scale = (pixel_um, pixel_um)
+        return True
+
+    def follow_contrast(self, low: float, high: float) -> None:
+        """Steadily, and not at all once the user has set the contrast."""
+        now = tuple(self.layer.contrast_limits)
+        if self._our_contrast is not None:
+            tolerance = CONTRAST_TOLERANCE * (high - low)
+            if now != self._our_contrast or np.allclose(now, (low, high), 0, tolerance):
+                return
+        self.layer.contrast_limits = (low, high)
+        self._our_contrast = tuple(self.layer.contrast_limits)
+
+    def reset_contrast(self) -> None:
+        self._our_contrast = None
+        self.follow_contrast(*display_range(np.asarray(self.layer.data)))
+
+
+class Screen:
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self.frame = Pane(viewer, "Camera", np.uint16)
+        self.phase = Pane(
+            viewer, "Phase (rad)", np.float32, metadata={"wavelength_um": None}, **PHASE_LOOK
+        )
+        self.result: PhaseResult | None = None
+
+    def come_forward(self) -> None:
+        """Hides the images that the user has opened, which would cover ours."""
+        ours = (self.frame.layer, self.phase.layer)
+        for layer in self.viewer.layers:
+            if isinstance(layer, Image) and layer.visible != (layer in ours):
+                layer.visible = layer in ours
+                self._arrange()
+        if not self.viewer.canvas.overlays.scale_bar.visible:
+            dress_canvas(self.viewer)
+
+    def step_back(self) -> None:
+        """Leaves the canvas to the images that the user has opened."""
+        for layer in self.viewer.layers:
+            if self.holds(layer) and layer.visible:
+                layer.visible = False
+
+    def holds(self, layer: object) -> bool:
+        return self.frame.holds(layer) or self.phase.holds(layer)
+
+    def show_frame(self, image: NDArray, pixel_um: float) -> None:
+        if self.frame.fill(image, pixel_um):
+            self._arrange()
+
+    def show_phase(
+        self, result: PhaseResult, label: str, contrast: tuple[float, float] | None = None
+    ) -> None:
+        self.result = result
+        self.phase.layer.name = f"Phase (rad), {label}"
+        self.phase.layer.metadata.update(wavelength_um=result.wavelength_um, method=result.method)
+        if self.phase.fill(result.phase, result.pixel_um):
+            self._arrange()
+        if contrast is None:
+            self.phase.reset_contrast()
+        else:
+            self.phase.follow_contrast(*contrast)
+
+    def clear_phase(self) -> None:
+        """So that the phase of an earlier field is never taken for this one's."""
+        self.result = None
+        self.phase.layer.name = "Phase (rad)"
+        self.phase.layer.metadata.update(wavelength_um=None, method=None)
+        if self.phase.fill(np.full((2, 2), np.nan, np.float32), 1e-3):
+            self._arrange()
+
+    def _arrange(self) -> None:
+        self.phase.layer.translate = beside(self.frame.size_um, self.phase.size_um[0])
+        fit(self.viewer)
