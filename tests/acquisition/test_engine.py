@@ -111,10 +111,12 @@ def test_a_plan_cut_short_leaves_the_bench_safe_and_the_stage_home(microscope, e
     next(frames)
     if ending == "cancelled":
         progress.cancel()
-        pytest.raises(Cancelled, next, frames)
+        with pytest.raises(Cancelled):
+            next(frames)
     elif ending == "dropped frame":  # pymmcore-plus's own runner would report "completed"
         microscope.simulator.faults.dropped_frame_rate = 1
-        pytest.raises(DeviceError, next, frames)
+        with pytest.raises(DeviceError):
+            next(frames)
     frames.close()
     assert is_safe(microscope)
     assert microscope.stage.read_z_um() == pytest.approx(3)

@@ -1,0 +1,54 @@
+"""A sweep's night, as its journal tells it."""
+
+from collections import Counter, deque
+from typing import Any
+
+import numpy as np
+
+from ...storage import Run
+
+MAX_LISTED = 200
+PAIR_FIELDS = [
+    ("time", "f8"),
+    ("photons", "f4"),
+    ("dy_px", "f4"),
+    ("dx_px", "f4"),
+    ("contrast", "f4"),
+    ("verified", "?"),
+]
+
+
+class History:
+    """`pairs` is (pattern, level), and `present` marks those that were taken."""
+
+    def __init__(self, run: Run) -> None:
+        self.present = run.present[..., 0]
+        self.pairs = np.zeros(self.present.shape, PAIR_FIELDS)
+        self.retake_causes: Counter[str] = Counter()
+        self.latest_retakes: deque[dict[str, Any]] = deque(maxlen=MAX_LISTED)
+        self.check_ups: list[dict[str, Any]] = []
+        self.starts_and_stops: list[dict[str, Any]] = []
+        for line in run.records():
+            self._take_in(line)
+
+    @property
+    def retakes(self) -> int:
+        return self.retake_causes.total()
+
+    @property
+    def unverifiable(self) -> int:
+        return int((self.present & ~self.pairs["verified"]).sum())
+
+    def _take_in(self, line: dict[str, Any]) -> None:
+        match line["kind"]:
+            case "frame":
+                t, level, _ = line["index"]
+                seen = (line["photons"], *line["shift_px"], line["contrast"], line["verified"])
+                self.pairs[t, level] = (line["time"], *seen)
+            case "retake":
+                self.retake_causes[line["cause"]] += 1
+                self.latest_retakes.append(line)
+            case "check-up":
+                self.check_ups.append(line)
+            case "started" | "paused" | "stopped" | "finished":
+                self.starts_and_stops.append(line)

@@ -1,0 +1,222 @@
+"""One pass over the patterns at one photon level, with its retakes, darks and references."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import TypeVar
+
+import numpy as np
+
+from ...devices import Bench
+from ...optics import Calibration, Progress
+from ...optics.patterns import generate_pattern
+from ...storage import RunWriter
+from ..calibration import choose_light, set_photon_level
+from ..engine import Engine, Frame, shot
+from .check import LOWEST_CONTRAST, PairChecker, Verdict
+from .estimate import CHECK_UP_EVERY, FIRST_CHECK_UP_FRAMES, LATER_CHECK_UP_FRAMES
+from .patterns import Pattern, read_ahead
+from .pipeline import Pipeline, Slot
+from .recovery import LastingFault, persist, retries
+from .watch import SweepWatch
+
+Result = TypeVar("Result")
+
+CHECK_UP_AFTER_S = 600
+FLUX_DEADBAND = 0.02
+MAX_TRIM = 2.0
+PLAIN_RETAKES = 2
+TARGET_SEED = 2**32  # no user's series, so the test pattern is like none of theirs
+PAUSE_POLL_S = 0.05
+
+
+class LevelPass:
+    def __init__(
+        self, bench: Bench, writer: RunWriter, level: int, progress: Progress, watch: SweepWatch
+    ) -> None:
+        self._bench, self._run, self._level = bench, writer.run, level
+        self._progress, self._watch = progress, watch
+        self._camera = bench.require_camera("A sweep")
+        self._photons: float = writer.header.plan["photons"][level]
+        self._calibration = calibration = Calibration.from_json(writer.header.calibration)
+        assert calibration.settling is not None
+        self._settle_ms = calibration.settling.wait_ms
+        self._light = choose_light(bench, calibration, self._photons)
+        self._exposure_ms = self._light.exposure_ms
+        self._checker = PairChecker(calibration, self._photons, self._light.em_gain)
+        self._pipeline = Pipeline(writer, level, self._checker, watch)
+        self._engine = Engine(bench, progress)
+        shape = tuple(writer.header.plan["pattern_shape"])
+        self._blank = np.zeros(shape, np.uint8)
+        self._target = generate_pattern(TARGET_SEED, 0, shape)
+        self._checked_up_s = bench.now()
+
+    def record(self) -> None:
+        """Take every pair of this level that the run lacks."""
+        lacking = np.flatnonzero(~self._run.present[:, self._level, 0])
+        # The engine ends first, so that the bench is safe while the queues drain.
+        with (
+            self._pipeline,
+            self._engine,
+            closing(read_ahead(self._run, map(int, lacking))) as todo,
+        ):
+            self._start()
+            for taken, (t, pattern) in enumerate(todo):
+                self._report_progress()
+                overdue = self._bench.now() - self._checked_up_s > CHECK_UP_AFTER_S
+                if self._wait_while_paused() or overdue or (taken + 1) % CHECK_UP_EVERY == 0:
+                    self._check_up(LATER_CHECK_UP_FRAMES)
+                self._take(Slot(t, pattern))
+                if self._pipeline.rejected:
+                    self._retake_rejected()
+            self._check_up(LATER_CHECK_UP_FRAMES)
+
+    def _start(self) -> None:
+        self._progress.update(self._done, f"Setting the light to {self._photons:g} photon(s)")
+        self._light = self._persist(
+            lambda: set_photon_level(self._bench, self._calibration, self._photons, self._progress)
+        )
+        self._exposure_ms = self._light.exposure_ms
+        for _ in retries(self._engine):
+            if (verdict := self._align()).problem is None:
+                break
+        else:
+            raise LastingFault(f"The sweep cannot start: {verdict.problem}")  # pyright: ignore
+        self._check_up(FIRST_CHECK_UP_FRAMES)
+
+    def _take(self, slot: Slot, settle_factor: float = 1) -> None:
+        def attempt() -> Frame:
+            slot.attempts += 1
+            return self._frame(slot.pattern, settle_factor)
+
+        frame = persist(
+            self._engine,
+            attempt,
+            lambda error: self._pipeline.log_retake(slot, str(error), "device"),
+        )
+        self._pipeline.submit(slot, frame)
+
+    def _frame(self, pattern: Pattern | None, settle_factor: float = 0) -> Frame:
+        """With no pattern, a dark frame."""
+        event = shot(
+            exposure_ms=self._exposure_ms,
+            em_gain=self._light.em_gain if self._camera.has_em_gain else None,
+            pattern=pattern,
+            settle_ms=self._settle_ms * settle_factor,
+            dark=pattern is None,
+        )
+        return self._engine.take(event)
+
+    def _retake_rejected(self) -> None:
+        self._pipeline.wait_for_verdicts()
+        rejected = list(self._pipeline.rejected)
+        self._pipeline.rejected.clear()
+        for slot, verdict in rejected:
+            self._insist(slot, verdict)
+
+    def _insist(self, slot: Slot, verdict: Verdict) -> None:
+        """Retake with ever more patience. If that fails, a test pattern shows what is wrong."""
+        for retry in retries(self._engine):
+            if retry > PLAIN_RETAKES:
+                self._watch.say(f"Retaking {slot.name}: {verdict.problem}")
+                if (test := self._align()).problem is not None:
+                    verdict = test
+                    self._revive(test)
+                    continue
+                # On a sound bench, a pattern that is always faint is beyond the model, not wrong.
+                slot.may_be_faint = verdict.only_faint and retry > 2 * PLAIN_RETAKES
+            self._take(slot, settle_factor=1 + retry)
+            self._pipeline.wait_for_verdicts()
+            if not self._pipeline.rejected:
+                return
+            _, verdict = self._pipeline.rejected.pop()
+        raise LastingFault(f"No good frame of {slot.name} could be taken: {verdict.problem}")
+
+    def _align(self) -> Verdict:
+        images = [self._persist(lambda: self._frame(self._target, 3)).image for _ in range(3)]
+        verdict = self._checker.align(self._target, images)
+        self._pipeline.log(
+            "alignment",
+            shift_px=verdict.shift_px,
+            contrast=verdict.contrast,
+            problem=verdict.problem,
+        )
+        return verdict
+
+    def _revive(self, test: Verdict) -> None:
+        """Mend what can be mended from here: a filter that was turned, the exposure, the SLM."""
+        self._wait_until_cold()
+        if self._restore_filter():
+            return
+        if test.contrast >= LOWEST_CONTRAST:
+            self._trim(test.photons)
+        else:
+            self._persist(lambda: self._bench.reconnect("slm"))
+
+    def _check_up(self, frames: int) -> None:
+        """Darks and references, the temperature, and the exposure that holds the photon level."""
+        self._retake_rejected()
+        temperature_c = self._wait_until_cold()
+        self._restore_filter()
+        for _ in range(frames):
+            self._pipeline.save_dark(self._persist(lambda: self._frame(None)))
+        for _ in range(frames):
+            self._take(Slot(None, self._blank))
+        self._retake_rejected()
+        photons = float(np.median(self._pipeline.recent_photons))
+        self._pipeline.log(
+            "check-up",
+            photons=photons,
+            shift_px=self._checker.shift_px,
+            temperature_c=temperature_c,
+            exposure_ms=self._exposure_ms,
+        )
+        self._trim(photons)
+        self._checked_up_s = self._bench.now()
+
+    def _wait_until_cold(self) -> float | None:
+        self._persist(self._camera.read_temperature_c)  # brings a lost camera back
+        return self._camera.wait_until_cold(self._progress.part(self._done, self._done))
+
+    def _restore_filter(self) -> bool:
+        """Whether it had been moved: a wheel has buttons."""
+        attenuator, density = self._bench.attenuator, self._light.optical_density
+        if attenuator is None or density is None:
+            return False
+        found = self._persist(attenuator.read_density)
+        if moved := found is None or abs(found - density) > 0.02:
+            self._persist(lambda: attenuator.set_density(density))
+        return moved
+
+    def _trim(self, photons: float) -> None:
+        """The exposure follows the laser's drift, but not its failure."""
+        if abs(photons / self._photons - 1) > FLUX_DEADBAND and photons > 0:
+            exposure_ms = round(self._exposure_ms * self._photons / photons, 3)
+            if 1 / MAX_TRIM < exposure_ms / self._light.exposure_ms < MAX_TRIM:
+                self._exposure_ms = exposure_ms
+                self._pipeline.recent_photons.clear()
+
+    def _wait_while_paused(self) -> bool:
+        """Whether there was a pause."""
+        if not self._watch.paused:
+            return False
+        self._persist(self._engine.rest)
+        self._pipeline.log("paused")
+        while self._watch.paused:
+            self._progress.sleep(PAUSE_POLL_S)
+        return True
+
+    def _persist(self, action: Callable[[], Result]) -> Result:
+        return persist(
+            self._engine,
+            action,
+            lambda error: self._pipeline.log("device-error", problem=str(error)),
+        )
+
+    @property
+    def _done(self) -> float:
+        return self._run.frame_count / self._run.expected
+
+    def _report_progress(self) -> None:
+        run, retakes = self._run, self._watch.retakes
+        message = f"{run.frame_count:,} of {run.expected:,} pairs, {retakes:,} retakes"
+        self._progress.update(self._done, message)

@@ -1,0 +1,70 @@
+"""The report's pictures, as data URLs, so that it is one file."""
+
+import base64
+import io
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+from PIL import Image
+
+from .history import History
+
+MAX_POINTS = 300
+THUMBNAIL_PX = 192
+
+
+def _data_url(png: io.BytesIO) -> str:
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def thumbnail(image: NDArray, stretch: bool) -> str:
+    """Frames are averaged down, which brings their fringes out of the photon noise."""
+    picture = Image.fromarray(image.astype(np.float32))
+    picture.thumbnail((THUMBNAIL_PX, THUMBNAIL_PX), Image.Resampling.BILINEAR, reducing_gap=None)
+    values = np.asarray(picture)
+    if stretch:
+        values = np.interp(values, np.percentile(values, [0.5, 99.7]), [0, 255])
+    Image.fromarray(values.round().astype(np.uint8)).save(png := io.BytesIO(), "PNG")
+    return _data_url(png)
+
+
+def night_plot(history: History, photons: tuple[float, ...]) -> str:
+    """Flux, drift, contrast and temperature against time."""
+    figure = Figure((10, 6), layout="constrained")
+    flux, drift, contrast, temperature = figure.subplots(2, 2, sharex=True).flat
+    times = history.pairs["time"][history.present]
+    start, span_s = times.min(), np.ptp(times)
+    unit, unit_s = ("hours", 3600) if span_s > 7200 else ("minutes", 60)
+    for level, wanted in enumerate(photons):
+        pairs = np.sort(history.pairs[history.present[:, level], level], order="time")
+        when, colour = (pairs["time"] - start) / unit_s, f"C{level}"
+        _trend(flux, when, 100 * pairs["photons"] / wanted, colour, f"{wanted:g} a pixel")
+        _trend(contrast, when, 100 * pairs["contrast"], colour, None)
+        for axis, shade in (("y", "tab:green"), ("x", "tab:purple")):
+            _trend(drift, when, pairs[f"d{axis}_px"], shade, None if level else axis)
+    read = [line for line in history.check_ups if line["temperature_c"] is not None]
+    when = [(line["time"] - start) / unit_s for line in read]
+    temperature.plot(when, [line["temperature_c"] for line in read], ".-", color="tab:gray")
+    flux.set(title="Flux", ylabel="% of the photon level")
+    drift.set(title="Drift from the calibrated place", ylabel="camera pixels")
+    contrast.set(title="Fringe contrast", ylabel="% of the calibrated model's", xlabel=unit)
+    temperature.set(title="Camera" if read else "No temperature given", ylabel="°C", xlabel=unit)
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
+        axes.ticklabel_format(useOffset=False)
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(frameon=False)
+    figure.savefig(png := io.BytesIO(), format="png", dpi=100)
+    return _data_url(png)
+
+
+def _trend(axes: Axes, when: NDArray, values: NDArray, colour: str, label: str | None) -> None:
+    """The median of each stretch of pairs as a line, and their whole range as a band."""
+    if len(values):
+        stretches = np.array_split(np.stack([when, values]), min(len(values), MAX_POINTS), axis=1)
+        middle, median = np.transpose([np.median(stretch, axis=1) for stretch in stretches])
+        lowest, highest = np.transpose([(part[1].min(), part[1].max()) for part in stretches])
+        axes.fill_between(middle, lowest, highest, color=colour, alpha=0.2, linewidth=0)
+        axes.plot(middle, median, ".-", color=colour, label=label, linewidth=1, markersize=2)
