@@ -76,6 +76,7 @@ class LevelPass:
             lambda: set_photon_level(self._bench, self._calibration, self._photons, self._progress)
         )
         self._exposure_ms = self._light.exposure_ms
+        self._restore_filter()
         for _ in retries(self._engine):
             if (verdict := self._align()).problem is None:
                 break
