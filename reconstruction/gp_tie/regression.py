@@ -25,7 +25,7 @@ def length_scale_um(rate: torch.Tensor, planes_per_um: float) -> torch.Tensor:
 
 
 def focus_weights(z_um: torch.Tensor, rate: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The planes' weights, (ring, plane), in the fit's value (Eq. 12) and slope (Eq. 18) at z = 0."""
+    """The weights, (ring, plane), of the fit's value (Eq. 12) and slope (Eq. 18) at z = 0."""
     planes_per_um = len(z_um) / float(z_um.max() - z_um.min())
     noise = NOISE_VARIANCE * torch.eye(len(z_um), dtype=z_um.dtype)
     weights = []

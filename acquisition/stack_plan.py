@@ -1,0 +1,83 @@
+"""What a z-stack is to be, worked out before anything moves."""
+
+import math
+from dataclasses import dataclass
+
+from ..devices import Bench, BenchConfig
+from ..optics import InputError
+from .schedule import MOST_PLANES, exponential_schedule
+
+MOST_TIMEPOINTS = 1_000_000
+# For the estimate only: what a usual stage and camera take beyond the exposure.
+_MOVE_AND_READ_S = 0.06
+_STAGE_UM_PER_S = 1000.0
+
+
+@dataclass(frozen=True)
+class StackPlan:
+    """`z_um` is defocus from where the stage stands. Exposure, gain and ND stay as they are set."""
+
+    z_um: tuple[float, ...]
+    timepoints: int = 1
+    interval_s: float = 0.0
+    autofocus: bool = False
+    sample: str = ""
+    notes: str = ""
+
+    def __post_init__(self) -> None:
+        z_um = tuple(sorted(float(z) for z in self.z_um))
+        object.__setattr__(self, "z_um", z_um)
+        if len(set(z_um)) < 2 or len(z_um) > MOST_PLANES or not all(map(math.isfinite, z_um)):
+            raise InputError(
+                f"A stack takes from 2 to {MOST_PLANES} planes at different z, given as numbers "
+                f"in µm. This list has {len(set(z_um))}."
+            )
+        if not 1 <= self.timepoints <= MOST_TIMEPOINTS:
+            raise InputError(
+                f"Ask for 1 to {MOST_TIMEPOINTS:,} time points, not {self.timepoints}."
+            )
+        if not 0 <= self.interval_s < math.inf:
+            raise InputError(f"The interval must be 0 or more seconds, not {self.interval_s:g}.")
+
+
+def bench_schedule(
+    bench: Bench,
+    *,
+    alpha: float | None = None,
+    beta: float | None = None,
+    planes: int | None = None,
+    first_um: float | None = None,
+    reach_um: float | None = None,
+) -> tuple[float, ...]:
+    """The exponential schedule for this bench's optics, around where its stage was last seen."""
+    focus_um = bench.require_stage("A z-stack").z_um
+    return exponential_schedule(
+        bench.optics,
+        alpha=alpha,
+        beta=beta,
+        planes=planes,
+        first_um=first_um,
+        reach_um=reach_um,
+        **stage_limits(bench.config, bench.objective, focus_um),
+    )
+
+
+def stage_limits(
+    config: BenchConfig, objective: str | None, focus_um: float | None = None
+) -> dict[str, float]:
+    """The stage's step and its travel either way, as defocus; by default from mid-range."""
+    if (stage := config.stage) is None:
+        return {}
+    lowest_um = stage.min_um + stage.backlash_um
+    focus_um = (lowest_um + stage.max_um) / 2 if focus_um is None else focus_um
+    room_um = min(stage.max_um - focus_um, focus_um - lowest_um) - stage.step_um
+    scale = abs(config.defocus_per_stage_um(objective))
+    return {"step_um": stage.step_um * scale, "travel_um": max(room_um, 1e-9) * scale}
+
+
+def stack_duration_s(bench: Bench, plan: StackPlan) -> float:
+    """A rough estimate, from settings last read back; it never waits for a device."""
+    exposure_s = bench.require_camera("A z-stack").exposure_ms / 1000
+    travel_um = 2 * (plan.z_um[-1] - plan.z_um[0]) / abs(bench.defocus_per_stage_um)
+    one_s = len(plan.z_um) * (exposure_s + _MOVE_AND_READ_S) + travel_um / _STAGE_UM_PER_S
+    return (plan.timepoints - 1) * max(one_s, plan.interval_s) + one_s

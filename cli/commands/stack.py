@@ -1,0 +1,74 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...optics import PhasescopeError
+from .. import schedule_options as schedule
+from ..options import BenchOption, JsonOption, OverwriteOption
+from ..output import BENCH, Report, progress_bar
+
+PANEL = BENCH
+
+
+def stack(
+    run: Annotated[Path, typer.Argument(help="The run to write, NAME.ome.zarr.")],
+    bench: BenchOption = "sim",
+    timepoints: Annotated[int, typer.Option(help="How many stacks to take.")] = 1,
+    interval_s: Annotated[float, typer.Option(help="From one stack's start to the next.")] = 0.0,
+    autofocus: Annotated[
+        bool, typer.Option("--autofocus", help="Find focus before each stack.")
+    ] = False,
+    objective: Annotated[str | None, typer.Option(help="The objective that is in place.")] = None,
+    exposure_ms: Annotated[float | None, typer.Option(help="Else the bench file's.")] = None,
+    optical_density: Annotated[float | None, typer.Option(help="Of the ND filter.")] = None,
+    sample: Annotated[str, typer.Option(help="The sample's name, kept in the run.")] = "",
+    notes: Annotated[str, typer.Option(help="Kept in the run.")] = "",
+    alpha: schedule.Alpha = None,
+    beta: schedule.Beta = None,
+    planes: schedule.Planes = None,
+    first_um: schedule.First = None,
+    reach_um: schedule.Reach = None,
+    z_step_um: schedule.EvenStep = None,
+    z_um: schedule.ZList = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Take a z-stack or a time-lapse around the present focus, and save it with its phase."""
+    from ...acquisition import StackPlan, acquire_stack, bench_schedule
+    from ...devices import open_bench
+
+    report = Report(as_json)
+    with open_bench(bench, realtime=True if interval_s else None) as connected:
+        if connected.simulated:
+            report.say(f"The bench {connected.name} is simulated.")
+        if objective is not None:
+            connected.set_objective(objective)
+        if optical_density is not None:
+            connected.require_attenuator("--optical-density").set_density(optical_density)
+        if exposure_ms is not None:
+            connected.require_camera("A z-stack").set_exposure_ms(exposure_ms)
+        shape = {"alpha": alpha, "beta": beta, "first_um": first_um, "reach_um": reach_um}
+        exponential = partial(bench_schedule, connected)
+        chosen = schedule.chosen_schedule(exponential, z_um, z_step_um, planes, **shape)
+        plan = StackPlan(chosen, timepoints, interval_s, autofocus, sample, notes)
+        report.say(f"z in µm: {', '.join(f'{z:g}' for z in plan.z_um)}")
+        with progress_bar("Taking the stack") as progress:
+            outcome = acquire_stack(connected, plan, run, overwrite=overwrite, progress=progress)
+
+    for note in outcome.phase.notes:
+        report.say(note)
+    report.say(f"Saved {outcome.frames} frames and their phase in {outcome.path}")
+    report.data(
+        {
+            "path": outcome.path,
+            "frames": outcome.frames,
+            "z_um": plan.z_um,
+            "simulated": connected.simulated,
+            "notes": outcome.phase.notes,
+            "problems": outcome.problems,
+        }
+    )
+    if outcome.problems:
+        raise PhasescopeError("\n".join(outcome.problems))
