@@ -52,7 +52,7 @@ def _leaves(rng: np.random.Generator, size: int) -> tuple[Picture, Picture]:
     )
     along = np.linspace(0, 1, size, dtype=np.float32)
     picture = grey + slope_y * along[:, None] + slope_x * along
-    picture += 0.75 * fine * _texture(rng, size, rng.uniform(0.5, 1.1))
+    picture += 0.75 * fine * _texture(rng, size, rng.uniform(0.4, 1.05))
     picture += coarse * _texture(rng, size, rng.uniform(1.1, 1.7))
     return picture, nearness
 
@@ -121,7 +121,7 @@ def _with_background(rng: np.random.Generator, picture: Picture, nearness: Pictu
             fft.irfft2(spectrum * np.exp(falloff * fy**2) * np.exp(falloff * fx**2), picture.shape)
         )
 
-    sharp = picture + rng.uniform(0.3, 1) * (blurred(rng.uniform(0.3, 0.65)) - picture)
+    sharp = picture + rng.uniform(0, 1) * (blurred(rng.uniform(0.3, 0.65)) - picture)
     far = np.clip((rng.uniform(-0.4, 0.7) - nearness) * 8, 0, 1)
     return sharp + far * (blurred(size * rng.uniform(0.004, 0.02)) - sharp)
 

@@ -1,0 +1,129 @@
+"""Sweeps on the simulated bench, judged against what its SLM really showed."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from phasescope.devices import load_bench, open_bench
+from phasescope.storage import Run
+from phasescope.storage.sweep import SweepRun
+
+FAULTS = {
+    "slm_lag_rate": 0.1,
+    "slm_lag_s": 0.08,  # up to the settling time and more, so that blends of every share occur
+    "slm_stick_rate": 0.02,
+    "dropped_frame_rate": 0.02,
+    "timeout_rate": 0.05,
+}
+
+
+def slm_bench(base="sim-slm-small", **faults):
+    return open_bench(load_bench(base, {"simulator": {"faults": faults}}))
+
+
+def checksum(image):
+    return zlib.crc32(np.ascontiguousarray(image).data)
+
+
+class Witness:
+    """Notes, for every frame, the share of it that shows another pattern than the last one sent."""
+
+    def __init__(self, bench):
+        self.exposures = {}
+        self._bench, self._sent = bench, None
+        self._show, self._snap = bench.slm.show_centred, bench.camera.snap
+        bench.slm.show_centred, bench.camera.snap = self._watched_show, self._watched_snap
+
+    def _watched_show(self, pattern):
+        self._sent = pattern
+        self._show(pattern)
+
+    def _watched_snap(self):
+        image = self._snap()
+        (height, width), (rows, columns) = (
+            self._bench.slm.shape,
+            self._bench.slm.config.pattern_shape,
+        )
+        top, left = (height - rows) // 2, (width - columns) // 2
+        shares = {}
+        for shown in self._bench.simulator.last_state.slm:
+            key = checksum(shown.pattern[top : top + rows, left : left + columns])
+            shares[key] = shares.get(key, 0) + shown.share
+        is_pair = self._bench.simulator.shutter_open and np.any(self._sent)
+        sent = checksum(self._sent) if is_pair else None
+        self.exposures[checksum(image)] = (sent, shares)
+        return image
+
+    def audit(self, path):
+        sweep = SweepRun(path)
+        patterns = {t: checksum(sweep.pattern(t)) for t in sweep.run.indices("patterns")}
+        saved = {
+            sweep.run.record(t, level)["crc32"]: t
+            for level in range(len(sweep.photons))
+            for t in sweep.indices(level)
+        }
+        known = set(patterns.values())
+        return Audit(
+            missing=sweep.run.expected - len(saved),
+            saved=np.array(
+                [1 - self.exposures[frame][1].get(patterns[t], 0) for frame, t in saved.items()]
+            ),
+            discarded=np.array(
+                [
+                    1 - shares.get(sent, 0)
+                    for frame, (sent, shares) in self.exposures.items()
+                    if sent in known and frame not in saved
+                ]
+            ),
+        )
+
+
+@dataclass
+class Audit:
+    """The true share of wrong patterns in each frame that was saved, and each that was not."""
+
+    missing: int
+    saved: np.ndarray
+    discarded: np.ndarray
+
+    @property
+    def needless_retakes(self):
+        return int((self.discarded < 0.05).sum())
+
+
+def journalled(path):
+    if not (path / "journal.jsonl").exists():
+        return {}
+    return {tuple(line["index"]): line["crc32"] for line in Run(path).records("frame")}
+
+
+def kill_repeatedly(path, arguments, kills, longest_s, seed=0):
+    """Starts `phasescope sweep` anew `kills` times, and kills it up to `longest_s` into its work.
+
+    Returns the checksum of each frame that was in the journal at any kill.
+    """
+    rng, seen = random.Random(seed), {}
+    journal = path / "journal.jsonl"
+    command = [sys.executable, "-m", "phasescope.cli", "sweep", path, *arguments, "--resume"]
+    for _ in range(kills):
+        size = journal.stat().st_size if journal.exists() else 0
+        sweep = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ)
+        try:
+            while not (journal.exists() and journal.stat().st_size != size):
+                assert sweep.poll() is None, "the sweep ended by itself"
+                time.sleep(0.01)
+            time.sleep(rng.uniform(0, longest_s))
+            assert sweep.poll() is None, "the sweep ended by itself"
+        finally:
+            sweep.kill()
+            sweep.wait()
+        now = journalled(path)
+        assert seen.items() <= now.items(), "a journalled frame was lost or changed"
+        seen = now
+    return seen
