@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 from .grid import Grid, block_means
 from .modes import background_modes
 
-_ITERATIONS = 5
+_ITERATIONS = 4
 # Neighbouring slopes are alike, so each counts for only this much of an independent sample.
 _SAMPLE_WORTH = 0.15
 # A slope counts as flat below this share of the median squared slope.

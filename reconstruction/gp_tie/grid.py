@@ -1,4 +1,7 @@
-"""The padded Fourier grid, and transforms that skip the frequencies that nobody needs."""
+"""The Fourier grid, and transforms that skip the frequencies that nobody needs.
+
+Frames are padded only to a size that transforms quickly: `background` deals with the borders.
+"""
 
 import math
 
@@ -6,8 +9,6 @@ import torch
 
 from ...optics import Optics
 
-# Enough to keep the finest fringes from wrapping; `background` deals with the wide ones.
-_MARGIN_PIXELS = 16
 _THUMBNAIL_SIDE = 32
 
 
@@ -28,7 +29,7 @@ class Grid:
             self.shape = shape
         else:
             self.stride = min(stride, 4)
-            height, width = (_padded(side, 2 * self.stride) for side in shape)
+            height, width = (_padded(side, self.stride) for side in shape)
             self.shape = (height, width)
 
     def frequencies(self, columns: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -55,7 +56,11 @@ def transform(image: torch.Tensor, columns: int) -> torch.Tensor:
 
 
 def inverse_transform(spectrum: torch.Tensor, width: int) -> torch.Tensor:
-    return torch.fft.irfft(torch.fft.ifft(spectrum).mT, n=width)
+    columns, height = spectrum.shape
+    rows = spectrum.new_empty((height, width // 2 + 1))
+    rows[:, :columns] = torch.fft.ifft(spectrum).mT
+    rows[:, columns:] = 0
+    return torch.fft.irfft(rows, n=width)
 
 
 def block_means(image: torch.Tensor, block: tuple[int, int]) -> torch.Tensor:
@@ -66,8 +71,8 @@ def block_means(image: torch.Tensor, block: tuple[int, int]) -> torch.Tensor:
 
 def _padded(side: int, multiple: int) -> int:
     """The next size with only small prime factors (SciPy's finder costs 0.2 s to import)."""
-    count = math.ceil((side + _MARGIN_PIXELS) / multiple)
-    while (2 * 3 * 5 * 7 * 11) ** 16 % count:
+    count = 2 * math.ceil(side / multiple / 2)
+    while (2 * 3 * 5 * 7) ** 16 % count:
         count += 1
     return multiple * count
 

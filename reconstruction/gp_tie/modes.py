@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import torch
 
-_WAVES_A_SIDE = 8
-_CLOUD_ORDERS = 4
+_WAVES_A_SIDE = 6
+_CLOUD_ORDERS = 3
+_PERIODIC_CLOUD_CYCLES = 2
 # How steep a mode is expected to be, against the slopes found at the border.
 _HARMONIC_SPREAD = 0.7
 _BOWL_SPREAD = 0.15
@@ -62,7 +63,7 @@ def _clouds(y: torch.Tensor, x: torch.Tensor) -> Modes:
 
 def _periodic_clouds(y: torch.Tensor, x: torch.Tensor) -> Modes:
     """The widest Fourier modes, in Hartley's real form."""
-    orders = torch.arange(-_CLOUD_ORDERS // 2, _CLOUD_ORDERS // 2 + 1.0)
+    orders = torch.arange(-_PERIODIC_CLOUD_CYCLES, _PERIODIC_CLOUD_CYCLES + 1.0)
     pairs = torch.cartesian_prod(orders, orders)
     m, n = pairs[pairs.any(dim=1)].T
     along_y = torch.sin(2 * math.pi * m * y + math.pi / 4)

@@ -8,38 +8,46 @@ from .grid import Grid, inverse_transform, transform
 
 # Where less light than this gets through there is no phase to measure, only noise to amplify.
 DARKEST = 0.05
+# Each pixel with the next one along an axis, and the last with the first.
+_NEIGHBOURS = ((slice(None, -1), slice(1, None)), (slice(-1, None), slice(None, 1)))
 
 
 class Transport:
-    """Teague's solution. If ψ is the phase that uniform intensity would mean, ∇φ = ∇ψ / I."""
+    """Teague's solution. If ψ is the phase that uniform intensity would mean, ∇φ = ∇ψ / I.
+
+    So φ = ψ + ∇⁻² ∇·((1/I − 1) ∇ψ). Differences, inverted by their own Laplacian, take half the
+    transforms that spectral derivatives would.
+    """
 
     def __init__(self, grid: Grid, columns: int) -> None:
         self._stride = grid.stride
-        self._shape = (grid.shape[0] // grid.stride, grid.shape[1] // grid.stride)
-        self._columns = min(columns, (self._shape[1] + 1) // 2)
-        index = torch.fft.fftfreq(self._shape[0], 1 / self._shape[0], device=grid.device)
-        self._rows = index.round().long() % grid.shape[0]
-        fx, fy = grid.frequencies(self._columns)
-        frequency = torch.stack(torch.broadcast_tensors(fx, fy[self._rows]))
-        self._gradient = 1j * frequency
-        inverse = frequency.square().sum(dim=0).reciprocal_().nan_to_num_(posinf=0.0)
-        self._integral = -self._gradient * inverse
+        height, width = self._shape = (grid.shape[0] // grid.stride, grid.shape[1] // grid.stride)
+        self._columns = min(columns, (width + 1) // 2)
+        fy = torch.fft.fftfreq(height, device=grid.device)
+        fx = torch.fft.rfftfreq(width, device=grid.device)[: self._columns, None]
+        self._rows = (fy * height).round().long() % grid.shape[0]
+        laplacian = -4 * (torch.sin(math.pi * fx) ** 2 + torch.sin(math.pi * fy) ** 2)
+        laplacian[0, 0] = math.inf
+        self._inverse_laplacian = laplacian.reciprocal_().to(torch.complex64)
 
     def correct(self, spectrum: torch.Tensor, intensity: torch.Tensor) -> None:
         """Turn ψ's spectrum into φ's, in place. `intensity` is the frame in focus, with mean 1."""
         sampled = intensity[:: self._stride, :: self._stride]
-        excess = spectrum.real.new_zeros(self._shape)
-        inside = excess[: sampled.shape[0], : sampled.shape[1]]
-        torch.clamp(sampled, DARKEST, math.inf, out=inside).reciprocal_().sub_(1)
+        half_excess = spectrum.real.new_zeros(self._shape)
+        inside = half_excess[: sampled.shape[0], : sampled.shape[1]]
+        torch.clamp(sampled, DARKEST, math.inf, out=inside).reciprocal_().sub_(1).mul_(0.5)
 
-        band = spectrum[: self._columns]
-        whole = self._stride == 1
-        psi = band if whole else band.index_select(1, self._rows)
-        change = torch.zeros_like(psi)
-        for gradient, integral in zip(self._gradient, self._integral, strict=True):
-            flow = inverse_transform(psi * gradient, self._shape[1]).mul_(excess)
-            change.addcmul_(transform(flow, self._columns), integral)
+        band, whole = spectrum[: self._columns], self._stride == 1
+        psi = inverse_transform(band if whole else band.index_select(1, self._rows), self._shape[1])
+        divergence = torch.zeros_like(psi)
+        for axis in ((), (slice(None),)):
+            for here, there in _NEIGHBOURS:
+                a, b = (*axis, here), (*axis, there)
+                slope, excess = psi[b] - psi[a], half_excess[a] + half_excess[b]
+                divergence[a].addcmul_(slope, excess)
+                divergence[b].addcmul_(slope, excess, value=-1)
+        change = transform(divergence, self._columns)
         if whole:
-            band += change
+            band.addcmul_(change, self._inverse_laplacian)
         else:
-            band.index_add_(1, self._rows, change)
+            band.index_add_(1, self._rows, change.mul_(self._inverse_laplacian))
