@@ -32,7 +32,7 @@ class Design(Record):
     def for_plan(cls, plan: TrainingPlan, geometry: Geometry, on_gpu: bool) -> Self:
         method = plan.method or UNROLLED
         if method == UNROLLED:
-            widths, chain = _UNROLLED_WIDTHS, {"linear_steps": 6, "stages": 3}
+            widths, chain = _UNROLLED_WIDTHS, {"linear_steps": 8, "stages": 3}
         else:
             # With no wave model inside, the U-Net itself must see across the whole object.
             depth = max(2, (max(geometry.object_shape) - 1).bit_length() - 2)

@@ -42,7 +42,7 @@ def _contact_sheet(evaluation: Evaluation) -> Figure:
         row[0].set_ylabel(f"{name} (own scale)" if name == HIGH_BAND else name)
         lowest, highest = (None, None) if name == HIGH_BAND else evaluation.phase_limits
         for axes, image in zip(row, images, strict=True):
-            axes.imshow(image, cmap="gray", vmin=lowest, vmax=highest)
+            axes.imshow(image.numpy(), cmap="gray", vmin=lowest, vmax=highest)
     figure.colorbar(grid[0, 0].images[0], ax=grid, shrink=0.4, label="phase, rad")
     return figure
 

@@ -15,6 +15,7 @@ _KNOTS = 16
 # Adam moves every number at one rate, and the filters have further to go than a bias has.
 _FILTER_PACE = 5.0
 _GUIDANCE = 0.1
+_INERTIA = 0.45
 
 
 def log_mse(phase: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
@@ -23,9 +24,10 @@ def log_mse(phase: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
 
 
 class Unrolled(Network):
-    """Each step adds the likelihood's gradient through a learned filter, which starts as Wiener's.
+    """Starts from `linear_steps` towards the most probable phase under a Gaussian prior.
 
-    The first `linear_steps` have a Gaussian prior, and the `stages` after them a U-Net each.
+    Each of the `stages` then adds the likelihood's gradient, through a learned filter that starts
+    as Wiener's, and a U-Net's correction.
     """
 
     _curvature: torch.Tensor
@@ -36,13 +38,13 @@ class Unrolled(Network):
         super().__init__()
         self.cosine = CosineTransform(light.wave.object_shape)
         self.priors = nn.ModuleList(UNet(3, widths) for _ in range(stages))
-        self.log_gains = nn.Parameter(torch.zeros(2 * linear_steps + stages, _KNOTS))
-        self.inertia = nn.Parameter(torch.full((linear_steps,), 0.3))
+        self.log_gains = nn.Parameter(torch.zeros(stages, _KNOTS))
+        self._linear_steps = linear_steps
         f, area = self.cosine.frequency, fresnel_area(light.wave.geometry)
         side = max(light.wave.object_shape)
         # 2 sin²χ up to its first peak. The object's border is what shows the lowest frequencies.
         curvature = (2 * (math.pi * area * f**2) ** 2 + 1.5 * math.sqrt(area) / side).clamp(max=1.6)
-        photograph_spectrum = 0.005 * (f**2 + (0.5 / side) ** 2) ** -1.15
+        photograph_spectrum = 0.0025 * (f**2 + (0.5 / side) ** 2) ** -1.3
         place = (f / f.max()).sqrt() * (_KNOTS - 1)
         buffers = {
             "_curvature": curvature,
@@ -52,34 +54,36 @@ class Unrolled(Network):
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor, persistent=False)
 
+    @torch.no_grad()
+    def wiener_estimate(self, light: Light, modulus: torch.Tensor) -> torch.Tensor:
+        """By the heavy-ball method, with Wiener's filter standing in for the inverse Hessian."""
+        middle = sum(light.phase_limits) / 2
+        phase = modulus.new_full((len(modulus), *light.wave.object_shape), middle)
+        spectrum = move = torch.zeros_like(phase)
+        for _ in range(self._linear_steps):
+            pull = (
+                self.cosine(light.likelihood_gradient(phase, modulus)) - self._stiffness * spectrum
+            )
+            move = _INERTIA * move + pull / (self._curvature + self._stiffness)
+            spectrum = spectrum + move
+            phase = self.cosine.inverse(spectrum) + middle
+        return phase
+
     def iterates(self, light: Light, modulus: torch.Tensor) -> list[torch.Tensor]:
-        """The phase after the linear steps and after each stage."""
+        """The phase after each stage."""
         middle = sum(light.phase_limits) / 2
         learned = (torch.tensordot(self.log_gains, self._knot_shares, 1) * _FILTER_PACE).exp()
-        gains = iter(learned / (self._curvature + self._stiffness))
-
-        def gradient(centred: torch.Tensor) -> torch.Tensor:
-            return self._gradient(light, centred + middle, modulus)
-
-        phase = modulus.new_zeros(len(modulus), *light.wave.object_shape)
-        spectrum = move = torch.zeros_like(phase)
-        for inertia in self.inertia:
-            pull = self.cosine(gradient(phase)) * next(gains)
-            move = inertia * move + pull - spectrum * (self._stiffness * next(gains))
-            spectrum = spectrum + move
-            phase = self.cosine.inverse(spectrum)
-        phases, memory = [phase + middle], []
-        for prior in self.priors:
-            raw = gradient(phase)
-            filtered = self.cosine.filter(raw, next(gains))
-            images = [2 * phase, 4 * filtered, raw / math.sqrt(light.noise_rad2 + 0.05)]
+        gains = learned / (self._curvature + self._stiffness)
+        phase, phases, memory = self.wiener_estimate(light, modulus), [], []
+        for prior, gain in zip(self.priors, gains, strict=True):
+            # Training does not differentiate the wave model: that costs more than it gains.
+            gradient = light.likelihood_gradient(phase.detach(), modulus)
+            step = self.cosine.filter(gradient, gain)
+            images = [2 * (phase - middle), 4 * step, gradient / math.sqrt(light.noise_rad2 + 0.05)]
             correction, memory = prior(images, memory=memory)
-            phase = phase + filtered + correction
-            phases.append(phase + middle)
+            phase = phase + step + correction
+            phases.append(phase)
         return phases
-
-    def _gradient(self, light: Light, phase: torch.Tensor, modulus: torch.Tensor) -> torch.Tensor:
-        return light.likelihood_gradient(phase.detach(), modulus)
 
     def forward(self, light: Light, modulus: torch.Tensor) -> torch.Tensor:
         return self.iterates(light, modulus)[-1]
@@ -90,6 +94,6 @@ class Unrolled(Network):
     def _objective(
         self, light: Light, modulus: torch.Tensor, truth: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        *early, final = self.iterates(light, modulus)
-        guidance = log_mse(torch.stack(early), truth).sum(0)
-        return log_mse(final, truth) + _GUIDANCE * guidance, final
+        phases = self.iterates(light, modulus)
+        losses = log_mse(torch.stack(phases), truth)
+        return losses[-1] + _GUIDANCE * losses[:-1].sum(0), phases[-1]
