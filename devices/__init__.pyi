@@ -1,8 +1,11 @@
 from .bench import Bench as Bench
+from .check import check_bench as check_bench
 from .config.load import built_in_benches as built_in_benches
 from .config.load import load_bench as load_bench
 from .config.schema import BenchConfig as BenchConfig
 from .config.sections import Objective as Objective
+from .config.template import Known as Known
+from .config.template import write_bench_file as write_bench_file
 from .connect import open_bench as open_bench
 from .controls.attenuator import Attenuator as Attenuator
 from .controls.camera import Camera as Camera
@@ -23,6 +26,7 @@ from .errors import NotSafe as NotSafe
 from .errors import Saturated as Saturated
 from .errors import StageStalled as StageStalled
 from .errors import UnsafeRequest as UnsafeRequest
+from .inventory import take_inventory as take_inventory
 from .simulator.light import OpticalState as OpticalState
 from .simulator.replay import replay_bench as replay_bench
 from .simulator.world import Simulator as Simulator

@@ -42,6 +42,7 @@ class Bench:
     ) -> None:
         self.config = config
         self.name = config.name
+        self.source: str | None = None  # the built-in name or the file that it was opened from
         self.simulated = config.simulated
         self.simulator = simulator
         self.clock = clock
@@ -103,6 +104,7 @@ class Bench:
         read_back = {role: control.read_settings() for role, control in self.controls.items()}
         return {
             "name": self.name,
+            "source": self.source,
             "simulated": self.simulated,
             "objective": self.objective,
             "optics": asdict(self.optics) if self.camera else None,
@@ -170,6 +172,8 @@ class Bench:
         disconnect, self._disconnect = self._disconnect, None
         if disconnect is None:
             return
+        # So that no other thread lets light in again between now and the disconnection.
+        self._safety.latch.press("The bench has been closed.")
         try:
             if error is None:
                 self._safety.make_safe()

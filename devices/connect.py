@@ -2,14 +2,14 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NoReturn
 
-from ..optics import InputError
 from . import exits
 from .bench import Bench
 from .clock import Clock, VirtualClock
-from .config.load import load_bench
+from .config.load import lasting_name, load_bench
 from .config.schema import BenchConfig
-from .config.sections import MicroManagerSection
+from .config.sections import MICRO_MANAGER
 from .controls.attenuator import make_attenuator
 from .controls.camera import Camera
 from .controls.control import Control, Wiring
@@ -20,12 +20,13 @@ from .controls.stage import Stage
 from .core import Core
 from .drivers.catalogue import make_device
 from .errors import DeviceError
-from .link import DeviceLink, Effect, StopLatch
+from .link import DeviceLink, StopLatch
 from .lock import lock_hardware
 from .safety import Safety
 from .simulator.replay import ReplayBench
 from .simulator.world import Simulator
 
+_UNLOADING_S = 1.0
 _CONTROLS = {
     "shutter": Shutter,
     "camera": Camera,
@@ -55,25 +56,32 @@ def open_bench(
     if config.simulated:
         frames = config.frames if isinstance(config, ReplayBench) else None
         simulator = Simulator(config, clock, frames)
+        simulator.warm_up()
     with ExitStack() as undo:
         undo.enter_context(lock_hardware(config))
-        core = _start_core(config.micro_manager, undo)
+        failed = {} if failures is None else failures
+        core = _start_core(config, undo, failed)
         safety = Safety()
         wiring = Wiring(core, clock, safety, lambda role: make_device(role, config, simulator))
-        controls = _connect_devices(config, wiring, undo, failures)
+        controls = _connect_devices(config, wiring, undo, failed)
+        if failed and failures is None:
+            _give_up(failed, safety)
+        safety.make_safe()
         bench = Bench(config, controls, safety, clock, simulator, undo.pop_all().close)
+    bench.source = None if isinstance(source, BenchConfig) else lasting_name(source)
     exits.guard(bench)
     exits.close_at_exit()
     return bench
 
 
 def _connect_devices(
-    config: BenchConfig, wiring: Wiring, undo: ExitStack, failures: dict[str, DeviceError] | None
+    config: BenchConfig, wiring: Wiring, undo: ExitStack, failed: dict[str, DeviceError]
 ) -> dict[str, Control]:
     """Every device is tried, so that all which answer end up safe even if one does not."""
     controls: dict[str, Control] = {}
-    failed = {} if failures is None else failures
     for role, section in config.devices.items():
+        if role in failed:
+            continue
         control = _CONTROLS[role](role, section, wiring)
         undo.callback(control.disconnect)
         try:
@@ -83,35 +91,35 @@ def _connect_devices(
         else:
             controls[role] = control
             wiring.safety.watch(control)
-    if failed and failures is None:
-        first, *others = failed.values()
-        for other in others:
-            first.add_note(str(other))
-        wiring.safety.make_safe_after(first)
-        raise first
-    wiring.safety.make_safe()
     return controls
 
 
-def _start_core(section: MicroManagerSection | None, undo: ExitStack) -> Core:
-    if section is None:
+def _give_up(failed: dict[str, DeviceError], safety: Safety) -> NoReturn:
+    first, *others = dict.fromkeys(failed.values())
+    for other in others:
+        first.add_note(str(other))
+    safety.make_safe_after(first)
+    raise first
+
+
+def _start_core(config: BenchConfig, undo: ExitStack, failed: dict[str, DeviceError]) -> Core:
+    roles = [role for role, section in config.devices.items() if section.driver == MICRO_MANAGER]
+    if (section := config.micro_manager) is None or not roles:
         return Core()
-    for path in filter(None, (section.config, section.adapter_folder)):
-        if not path.exists():
-            raise InputError(f"[micro_manager] names {str(path)!r}, which does not exist.")
-    core = Core(section.adapter_folder)
-    if not core.getDeviceAdapterNames():
-        raise InputError(
-            "Micro-Manager's device adapters were not found. Install them with `mmcore install`, "
-            "or name their folder as adapter_folder in [micro_manager]."
-        )
-    link = DeviceLink("", f"Micro-Manager configuration {section.config}", 5.0, StopLatch())
+    title = f"Micro-Manager configuration {section.config}"
+    link = DeviceLink(roles[0], title, section.timeout_s, StopLatch())
     undo.callback(link.close)
-    link.call("load", lambda: core.load_micro_manager(section.config), extra_s=section.timeout_s)
+    try:
+        core = link.call("load", lambda: Core.for_micro_manager(section))
+    except DeviceError as error:
+        failed.update(dict.fromkeys(roles, error))
+        return Core()
 
     @undo.callback
     def unload() -> None:
-        with suppress(DeviceError):  # a hung adapter has been reported already
-            link.call("unload", core.unloadAllDevices, Effect.PROTECTS)
+        # Cooled cameras may take minutes to warm up, but one that hangs would never let go.
+        with suppress(DeviceError):
+            link.timeout_s = _UNLOADING_S if core.has_hung else section.timeout_s
+            link.call("unload", core.unloadAllDevices)
 
     return core

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 # How often a waiting caller looks up: for the emergency stop, and for Ctrl-C on Windows.
 _GLANCE_S = 0.05
+_PROTECTIVE_TRIES = 3
 
 
 class Effect(Enum):
@@ -27,7 +28,7 @@ class Effect(Enum):
     ACTS = auto()
     """Moves something or lets light in: refused while the emergency stop holds."""
     PROTECTS = auto()
-    """Makes safe: never dropped, so it still happens if a hung device wakes up."""
+    """Makes safe: tried again if it fails, and still done if a hung device wakes up late."""
 
 
 class StopLatch:
@@ -36,8 +37,10 @@ class StopLatch:
     def __init__(self) -> None:
         self.engaged = False
         self.presses = 0
+        self.reason = ""
 
-    def press(self) -> None:
+    def press(self, reason: str = "The emergency stop was pressed.") -> None:
+        self.reason = reason
         self.engaged = True
         self.presses += 1
 
@@ -99,6 +102,10 @@ class DeviceLink:
     def failure(self, what: str, kind: type[DeviceError] = DeviceError) -> DeviceError:
         return kind(f"The {self.title} {what}", self.role)
 
+    @property
+    def busy(self) -> bool:
+        return self._running is not None
+
     def close(self) -> None:
         self._closed = True
         self._calls.put(None)
@@ -109,14 +116,21 @@ class DeviceLink:
                 continue
             call.started = time.monotonic()
             self._running = call
-            try:
-                if call.effect is Effect.ACTS:
-                    self._refuse_if_stopped(call)
-                call.result = call.work()
-            except BaseException as error:  # a driver may raise anything; the caller gets it
-                call.error = error
+            for tries in range(1, 1 + (_PROTECTIVE_TRIES if call.effect is Effect.PROTECTS else 1)):
+                self._try(call)
+                spent_s = time.monotonic() - call.started
+                if call.error is None or spent_s * (tries + 1) / tries > call.allowed_s:
+                    break
             self._running = None
             call.done.set()
+
+    def _try(self, call: Call) -> None:
+        try:
+            if call.effect is Effect.ACTS:
+                self._refuse_if_stopped(call)
+            call.result, call.error = call.work(), None
+        except BaseException as error:  # a driver may raise anything; the caller gets it
+            call.error = error
 
     def _refuse_if_stopped(self, call: Call) -> None:
         if call.effect is Effect.PROTECTS:
@@ -124,7 +138,7 @@ class DeviceLink:
         if call.presses != self._latch.presses or (
             self._latch.engaged and call.effect is Effect.ACTS
         ):
-            raise EmergencyStopped("The emergency stop was pressed.")
+            raise EmergencyStopped(self._latch.reason)
 
     def _refuse_if_stuck(self, call: Call) -> None:
         running = self._running

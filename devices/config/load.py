@@ -12,7 +12,8 @@ from ...optics import InputError
 from .schema import FORMAT_VERSION, ROLES, BenchConfig
 
 _BUILT_IN = Path(__file__).parent.parent / "benches"
-_MAX_BYTES = 1_000_000
+MAX_FILE_BYTES = 1_000_000
+_TYPE_NAMES = ("int", "float", "str")  # pydantic adds them to the place of a key of several types
 
 
 def built_in_benches() -> list[str]:
@@ -33,6 +34,11 @@ def load_bench(source: str | Path, overrides: Mapping[str, Any] | None = None) -
         raise InputError(f"The bench file {source} cannot be used:{listed}") from None
 
 
+def lasting_name(source: str | Path) -> str:
+    """What names the same bench from any folder."""
+    return str(source if source in built_in_benches() else _locate(source).resolve())
+
+
 def _locate(source: str | Path) -> Path:
     if isinstance(source, str) and source in built_in_benches():
         return _BUILT_IN / f"{source}.toml"
@@ -45,9 +51,9 @@ def _locate(source: str | Path) -> Path:
     if path.suffix.casefold() == ".cfg":
         raise InputError(
             f"{source} is a Micro-Manager configuration. "
-            f"Make a bench file from it with `phasescope init --config {source}`."
+            f"Make a bench file from it with `phasescope init {source}`."
         )
-    if path.stat().st_size > _MAX_BYTES:
+    if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{source} is over 1 MB, which is too large for a bench file.")
     return path
 
@@ -79,7 +85,7 @@ def _parse(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"The bench file {path} is not valid TOML: {error}. Put text in straight quotes, "
-            "Windows paths in single ones ('C:\\bench\\scope.cfg'), and write decimals with a point."
+            "Windows paths in single ones ('C:\\bench\\scope.cfg'), and decimals with a point."
         ) from None
 
 
@@ -89,9 +95,8 @@ def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
     for key in ("config", "adapter_folder"):
         if isinstance(micro_manager, dict) and isinstance(micro_manager.get(key), str):
             micro_manager[key] = folder / Path(micro_manager[key]).expanduser()
-    for section in filter(lambda entry: isinstance(entry, dict), map(table.get, ROLES)):
-        assert section is not None
-        if ".py:" in str(section.get("driver")):
+    for section in map(table.get, ROLES):
+        if isinstance(section, dict) and ".py:" in str(section.get("driver")):
             section["driver"] = str(folder / str(section["driver"]))
 
 
@@ -104,7 +109,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
-    path = [part for part in fault["loc"] if isinstance(part, str)]
+    path = [part for part in fault["loc"] if isinstance(part, str) and part not in _TYPE_NAMES]
     if fault["type"] == "value_error":
         message = str(fault["ctx"]["error"]).rstrip(".")
         return f"[{'.'.join(path)}]: {message}" if path else message

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from ...optics import InputError, Optics
 from .sections import (
@@ -39,7 +39,7 @@ class BenchConfig(Section):
     version: int = FORMAT_VERSION
     name: str
     optics: OpticsSection
-    objectives: dict[str, Objective] = {}
+    objectives: dict[str, Objective] = Field(default_factory=dict)
     micro_manager: MicroManagerSection | None = None
     camera: CameraSection | None = None
     stage: StageSection | None = None

@@ -186,7 +186,7 @@ class SlmSection(DeviceSection):
 
 
 class AttenuatorSection(SerialSection):
-    """A wheel has `densities`, slot by slot. A variable disc has `disc`: [degrees, density] pairs."""
+    """A wheel has `densities`, slot by slot. A variable disc has [degrees, density] pairs."""
 
     DRIVERS = DeviceSection.DRIVERS | {"fw102c": ("port", "densities"), "ell14": ("port", "disc")}
 

@@ -17,7 +17,7 @@ _SAME_DENSITY = 0.005
 
 
 class Attenuator(Control[AttenuatorSection]):
-    """Densities are the bench file's nominal ones. None stands for a place that it does not list."""
+    """Densities are the bench file's nominal ones. None is a place that it does not list."""
 
     TRAVEL_S = 0.0
 
@@ -26,6 +26,7 @@ class Attenuator(Control[AttenuatorSection]):
         self.densities = config.densities
         self.density_range = config.density_range
         self.density: float | None = None
+        self._parked = False  # whether we have taken it away from the density last asked for
         self._wanted = None if config.density is None else self.nearest(config.density)
 
     def nearest(self, density: float) -> float:
@@ -70,6 +71,8 @@ class Attenuator(Control[AttenuatorSection]):
 
     def connect(self) -> None:
         super().connect()
+        if self._wanted is None:
+            self._wanted = self.density
         self._parked = True
         if self._safety.shutter is not None:
             self.return_to_wanted()

@@ -45,6 +45,7 @@ class Camera(Control[CameraSection]):
         self.port = config.output_port
         self._sensor = Sensor(wiring.core, self._label, config.binning, config.roi)
         self._live: LiveFeed | None = None
+        self._as_connected: dict[str, str] = {}
 
     @property
     def binning(self) -> int:
@@ -142,7 +143,7 @@ class Camera(Control[CameraSection]):
         """The EM gain is dropped."""
         if port not in self.ports:
             raise InputError(
-                f"The camera has no output port {port!r}. It has: {', '.join(self.ports) or 'none'}."
+                f"The camera has no port {port!r}. It has: {', '.join(self.ports) or 'none'}."
             )
         self.wanted_em_gain = 1.0
         self._change(f"switch to its port {port!r}", lambda: self._use_port(port))
@@ -232,6 +233,15 @@ class Camera(Control[CameraSection]):
             self._set_property(self._names.set_point, self.target_temperature_c)
         self._sensor.prepare()
         self._expose(self.exposure_ms)
+        if not (self._is_python or self._as_connected):
+            self._as_connected = core.writable_properties(label, start_up=False)
+
+    def _restart(self) -> None:
+        """An adapter starts from its defaults, and the night's frames must all be alike."""
+        super()._restart()
+        for name, value in self._as_connected.items():
+            if self._get_property(name) != value:
+                self._set_property(name, value)
 
     def _expose(self, exposure_ms: float) -> float:
         self._core.setExposure(self._label, float(exposure_ms))

@@ -46,6 +46,7 @@ class Control(ABC, Generic[S]):
         self._is_python = config.driver != MICRO_MANAGER
         self._label = f"phasescope {role}" if self._is_python else str(config.label)
         self.link = self._new_link()
+        self.connecting_s = 0.0
 
     @property
     def title(self) -> str:
@@ -53,19 +54,26 @@ class Control(ABC, Generic[S]):
         return f"{ROLES[self.role]} ({', '.join(filter(None, (driver, self.config.place)))})"
 
     def connect(self) -> None:
+        start_s = self._clock.now()
         self.link.call("connect", self._start, extra_s=self.CONNECTING_S)
+        self.connecting_s = self._clock.now() - start_s
 
     def reconnect(self) -> None:
         self.disconnect()
         self.link = self._new_link()
-        if not self._is_python:
-            restart = self._core.restart
-            self.link.call("restart", lambda: restart(self._label), extra_s=self.CONNECTING_S)
-        self.connect()
+        try:
+            if not self._is_python:
+                self.link.call("restart", self._restart, extra_s=self.CONNECTING_S)
+            self.connect()
+        except DeviceError:
+            self.disconnect()
+            raise
 
     def disconnect(self) -> None:
         self.link.close()
-        if self._is_python:
+        if not self._is_python:
+            self._core.has_hung |= self.link.busy
+        else:
             # On a thread of its own, because the device's may be stuck in a call.
             link = self._new_link()
             with suppress(DeviceError):
@@ -82,6 +90,9 @@ class Control(ABC, Generic[S]):
 
     def _new_link(self) -> DeviceLink:
         return DeviceLink(self.role, self.title, self.config.timeout_s, self._safety.latch)
+
+    def _restart(self) -> None:
+        self._core.restart(self._label)
 
     def _start(self) -> None:
         if self._is_python:

@@ -39,8 +39,9 @@ class EmRegister:
             return self.drop()
         if self._conventional():
             raise RuntimeError(f"its output port {self.read_port()!r} has no EM register")
-        self._switch(on=True)
+        # The number goes first: switching on applies the one that the camera last had.
         self._write(round(gain))
+        self._switch(on=True)
         if abs((found := self.read_gain()) - gain) > max(1.0, 0.02 * gain):
             self.drop()
             raise RuntimeError(f"it reads {found:g}")
@@ -48,7 +49,6 @@ class EmRegister:
 
     def drop(self) -> float:
         if self.read_gain() > 1:
-            # The number goes down first, so that switching on later cannot bring back a high gain.
             self._write(round(self._lowest()))
             self._switch(on=False)
             if (found := self.read_gain()) > 1:

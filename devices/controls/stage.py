@@ -73,7 +73,7 @@ class Stage(Control[StageSection]):
     def _begin_stop(self) -> Pending:
         link = self._halting
         return link, link.submit(
-            "stop the motion", lambda: self._core.stop(self._label), Effect.PROTECTS
+            "stop the motion", lambda: self._core.halt(self._label), Effect.PROTECTS
         )
 
     def _move(self, z_um: float, settle_s: float) -> float:
@@ -118,8 +118,8 @@ class Stage(Control[StageSection]):
             if presses != self._safety.latch.presses:
                 # The halt may have gone out just before this move did.
                 with suppress(Exception):
-                    self._core.stop(self._label)
-                raise EmergencyStopped("The emergency stop was pressed.")
+                    self._core.halt(self._label)
+                raise EmergencyStopped(self._safety.latch.reason)
             # Some adapters never report busy, and others answer "idle" when the exchange fails.
             idle = not self._core.deviceBusy(self._label)
             return idle and abs(self._read() - z_um) <= self._tolerance_um

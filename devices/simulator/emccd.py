@@ -27,7 +27,8 @@ class Emccd:
         self.clock_induced_electrons = rng.uniform(0.002, 0.006)
         self.saturation_counts = config.saturation_counts or 65535
         self.binning = 1
-        self.roi = (0, 0, config.sensor_shape[1], config.sensor_shape[0])
+        height, width = config.sensor_shape
+        self.roi: tuple[int, int, int, int] = (0, 0, width, height)
         self._counts_per_electron = rng.uniform(0.22, 0.28)
         self._gain_exponent = rng.uniform(0.96, 1.02)
         self._rated_c = config.temperature_c if config.temperature_c is not None else ROOM_C

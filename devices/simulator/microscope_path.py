@@ -73,7 +73,9 @@ class MicroscopePath:
     def _make_plane(self, sample: str, objective: str | None, defocus_grains: int) -> Image:
         if sample == "empty":
             return self.flat
-        return self._scene(sample, objective).intensity(defocus_grains * _Z_GRAIN_UM) * self.flat
+        plane = self._scene(sample, objective).intensity(defocus_grains * _Z_GRAIN_UM)
+        plane *= self.flat
+        return plane
 
 
 class _Scene:

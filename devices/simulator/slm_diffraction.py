@@ -1,4 +1,4 @@
-"""The simulator's own diffraction, kept apart from the calibrated model so that each tests the other.
+"""The simulator's own diffraction, apart from the calibrated model so that each tests the other.
 
 It uses the angular spectrum on a padded grid, square SLM pixels and a round stop, and samples the
 result more finely than the camera does.
@@ -12,6 +12,8 @@ import torch
 from scipy.fft import next_fast_len
 
 from ...optics import Optics, defocus_kernel
+
+_STRIP = 64
 
 
 @dataclass(frozen=True)
@@ -56,22 +58,35 @@ class Diffraction:
             torch.sinc(f) * torch.exp(2j * math.pi * f * (there.first - here.first)) / len(f)
             for f, here, there in zip((fy, fx), source, target, strict=True)
         )
-        self._kernel = (kernel * down[:, None] * across).to(torch.complex64)
+        self._kernel = (kernel * down[:, None] * across).T.contiguous().to(torch.complex64)
         # The spectrum starts at −½ cycle a pixel, so fields carry ½ cycle a pixel throughout.
         self._carrier = _carrier(source)
         self._beam = beam * _carrier(target)
 
     def __call__(self, change: torch.Tensor) -> torch.Tensor:
-        field = change * self._carrier
-        for axis in (1, 0):
-            field = torch.fft.fft(field, self._period[axis], axis)
-        field = field * self._kernel
-        for axis in (0, 1):
-            span = self._target[axis]
-            field = torch.fft.ifft(field, self._period[axis] * span.per_pixel, axis, "forward")
-            field = field.narrow(axis, 0, span.count)
-        field = field + self._beam
-        return field.real.square().addcmul_(field.imag, field.imag)
+        """Works through a strip at a time, which stays in the processor's cache."""
+        height, width = self._period
+        down, across = self._target
+        columns = torch.fft.fft(change * self._carrier, width).T.contiguous()
+        half_way = columns.new_empty(down.count, width)
+        for strip in _strips(width):
+            spectrum = torch.fft.fft(columns[strip], height) * self._kernel[strip]
+            half_way[:, strip] = _synthesise(spectrum, down).T
+        intensity = torch.empty(down.count, across.count)
+        for strip in _strips(down.count):
+            field = _synthesise(half_way[strip], across) + self._beam[strip]
+            parts = torch.view_as_real(field).square_()
+            torch.add(parts[..., 0], parts[..., 1], out=intensity[strip])
+        return intensity
+
+
+def _strips(count: int) -> list[slice]:
+    return [slice(start, start + _STRIP) for start in range(0, count, _STRIP)]
+
+
+def _synthesise(spectra: torch.Tensor, span: Span) -> torch.Tensor:
+    finer = torch.fft.ifft(spectra, spectra.shape[1] * span.per_pixel, norm="forward")
+    return finer[:, : span.count]
 
 
 def _period(source: Span, target: Span, spread: float) -> int:

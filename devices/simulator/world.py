@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..clock import Clock
 from ..config.schema import BenchConfig
+from ..config.sections import SIMULATED
 from .light import LightPath, OpticalState
 from .mechanics import Carriage, LiquidCrystal
 
@@ -67,6 +68,14 @@ class Simulator:
         assert self.config.camera is not None
         return Emccd(self.config.camera, self.rng("camera"))
 
+    def warm_up(self) -> None:
+        """Imports and building the scene are slow, and would count against a device's deadline."""
+        if self.config.camera and self.config.camera.driver == SIMULATED:
+            self.camera.temperature_c(self.time_s)
+            if self.frames is None:
+                self.path.flux(self.state(1e-3))
+                self.last_state = None
+
     @property
     def time_s(self) -> float:
         """Since the bench was switched on."""
@@ -87,7 +96,8 @@ class Simulator:
 
     def true_phase(self) -> NDArray[np.float32]:
         """The sample's phase on the camera's present pixels."""
-        return self.camera.read_out(self.path.true_phase(self.objective)) / self.camera.binning**2
+        summed = self.camera.read_out(self.path.true_phase(self.objective))
+        return summed / np.float32(self.camera.binning**2)
 
     @property
     def transmission(self) -> float:
