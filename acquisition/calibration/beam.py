@@ -23,13 +23,13 @@ class BrightView:
         self._wait_ms = max(2 * settling.wait_ms, _SHORTEST_WAIT_MS)
         probe.blank_slm(self._wait_ms)
         self._light = find_bright_light(probe, plain.offset, share=0.08, within_ms=50.0)
-        blank = plain.photons(np.mean(probe.frames(self._light, 6), axis=0))
+        first = probe.settled(self._light, np.zeros((1, 1), np.uint8), self._wait_ms)
+        blank = plain.photons(np.mean([first, *probe.frames(self._light, 5)], axis=0))
         self._level = float(blank.mean())
         self._blank = blank / self._level
         self.beam = _fit_beam(self._blank)
         self.flat: Image = self.beam.image(blank.shape).numpy()
         self._dust = (self._blank + 0.01).clip(0.005) / (self.flat + 0.01)
-        self.noise_variance = float(plain.variance(self._level)) / self._level**2 * (1 / 2 + 1 / 6)
 
     def see(self, pattern: Pattern) -> Image:
         frame = self._probe.settled(self._light, pattern, self._wait_ms)

@@ -6,6 +6,7 @@ slope is the excess noise.
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from .probe import CalibrationError, Image, LightSetting, Probe, mean_level
 
 _BRIGHT_SHARES = (0.15, 0.3, 0.5, 0.75, 1.0)
 _MOST_PHOTONS_WITH_GAIN = 30.0
-_PIXELS = 200_000  # in each variance, for 0.3%
+_PIXELS = 400_000  # in each variance, for 0.3%
 _OUTLIER_SIGMAS = 8
 
 
@@ -32,8 +33,17 @@ class _Dark:
 def measure_camera(probe: Probe) -> tuple[CameraResponse, Plot]:
     """With EM gain off."""
     dark = _measure_dark(probe, LightSetting(probe.densities[0], 20.0))
-    bright = find_bright_light(probe, dark.level, share=0.4, within_ms=200.0)
+    bright = find_bright_light(probe, dark.level, share=0.2, within_ms=200.0)
     signal, variance = _photon_transfer(probe, bright, dark)
+    if variance[-1] < 3 * dark.read_noise**2 and bright.exposure_ms == LONGEST_MS:
+        stretch = min(10.0, 0.2 * headroom(probe.camera, dark.level) / signal[-1])
+        longer = replace(bright, exposure_ms=LONGEST_MS * stretch)
+        signal, variance = _photon_transfer(probe, longer, dark)
+    if variance[-1] < 1.5 * dark.read_noise**2:
+        raise CalibrationError(
+            "With EM gain off, the shot noise is lost in the read noise, so photons cannot be "
+            "counted. Brighten the light, and state saturation_counts in the bench file."
+        )
     slope = _slope(signal, variance, dark)
     response = CameraResponse(
         offset=dark.level, read_noise=dark.read_noise, counts_per_photon=slope
@@ -59,21 +69,21 @@ def measure_em_gain(
             f"At an EM gain of {em_gain:g} the noise is {excess_noise:.2g} times the shot noise, "
             "where 1 to 2 is possible. Check that the light is steady and the camera cold."
         )
-    offset = min(dark.offset, dark.level)
     response = CameraResponse(
         em_gain=em_gain,
-        offset=offset,
+        offset=dark.offset,
         read_noise=dark.read_noise,
         counts_per_photon=counts_per_photon,
         excess_noise=max(excess_noise, 1.0),
-        dark_photons=(dark.level - offset) / counts_per_photon,
+        dark_photons=(dark.level - dark.offset) / counts_per_photon,
     )
     return response, _plot(response, dark, signal, variance)
 
 
 def _find_dim_light(probe: Probe, plain: CameraResponse, photons: float) -> LightSetting:
     """A setting that gives this many photons, measured with EM gain off in a long exposure."""
-    share = min(0.4, 30 * photons * plain.counts_per_photon / headroom(probe.camera, plain.offset))
+    counts = max(30 * photons * plain.counts_per_photon, 100)
+    share = min(0.4, counts / headroom(probe.camera, plain.offset))
     long = find_bright_light(probe, plain.offset, share, within_ms=0.95 * LONGEST_MS)
     counts = mean_level(probe.frames(long, 3)) - probe.dark_level(long)
     photons_per_ms = counts / plain.counts_per_photon / long.exposure_ms
@@ -87,15 +97,12 @@ def _find_dim_light(probe: Probe, plain: CameraResponse, photons: float) -> Ligh
 
 
 def _measure_dark(probe: Probe, light: LightSetting) -> _Dark:
-    """Clock-induced charge and cosmic rays make a tail, which offset and noise leave out."""
-    first, second = probe.darks(light, 2)
-    difference = first - second
-    return _Dark(
-        level=probe.dark_level(light),
-        offset=float(_without_outliers(first, 3.5).mean(dtype=np.float64)),
-        read_noise=float(_without_outliers(difference, 3.5).std() / np.sqrt(2)),
-        frame=first,
-    )
+    """Clock-induced charge and cosmic rays make a tail upwards, so noise is read from below."""
+    (frame,), level = probe.darks(light, 1), probe.dark_level(light)
+    offset = min(float(_without_outliers(frame, 3.5).mean(dtype=np.float64)), level)
+    below = np.minimum(frame - offset, 0)
+    read_noise = np.sqrt(np.square(below).sum() / max(np.count_nonzero(below), 1))
+    return _Dark(level, offset, float(read_noise), frame)
 
 
 def _without_outliers(values: Image, sigmas: float) -> Image:
@@ -117,15 +124,16 @@ def _photon_transfer(
     for exposure_ms in sorted(exposures):
         frames = probe.frames(replace(brightest, exposure_ms=exposure_ms), count)
         signal.append(mean_level(frames) - dark.level)
-        pairs = zip(frames, frames[1:], strict=False)
+        pairs = pairwise(frames)
         variance.append(np.mean([_variance(a - dark.level, b - dark.level) for a, b in pairs]))
     return np.array(signal), np.array(variance)
 
 
 def _variance(one: Image, other: Image) -> float:
-    """From a difference, in which the beam's shape cancels; scaled so that flicker does too."""
+    """From the finest detail of a difference, where neither the beam nor its wobble shows."""
     difference = one - other * (one.mean() / max(other.mean(), 1e-6))
-    return float(_without_outliers(difference, _OUTLIER_SIGMAS).var(dtype=np.float64) / 2)
+    checkered = np.diff(np.diff(difference, axis=0), axis=1)
+    return float(_without_outliers(checkered, _OUTLIER_SIGMAS).var(dtype=np.float64) / 8)
 
 
 def _slope(signal: NDArray[np.float64], variance: NDArray[np.float64], dark: _Dark) -> float:

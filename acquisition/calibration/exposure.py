@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...devices import Camera
-from .probe import CalibrationError, Image, LightSetting, Probe
+from .probe import CalibrationError, Image, LightSetting, Probe, binned
 
 LONGEST_MS = 1000.0
 _CAUTIOUS_FULL_SCALE = 4095
+_LEAST_COUNTS = 50
 _TRIALS = 8
 
 
@@ -26,7 +27,7 @@ def expose(probe: Probe, density: float | None, offset: float, share: float) -> 
     light = LightSetting(density, max(10.0, probe.shortest_ms))
     for _ in range(_TRIALS):
         frame = probe.frame(light)
-        highlights = max(float(np.percentile(frame[::2, ::2], 99.5)) - offset, 1.0)
+        highlights = max(float(np.percentile(binned(frame), 99.5)) - offset, 1.0)
         if _is_clipped(frame, offset):
             # It clips below the range that was assumed.
             target, factor = min(target, share * highlights), 0.1
@@ -59,7 +60,9 @@ def find_bright_light(probe: Probe, offset: float, share: float, within_ms: floa
             "The camera is too bright even at its shortest exposure behind the darkest filter. "
             "Dim the light, or add a fixed ND filter."
         )
-    if probe.frame(best).mean() - offset < 0.02 * share * headroom(probe.camera, offset):
+    if probe.frame(best).mean() - offset < min(
+        _LEAST_COUNTS, 0.02 * share * headroom(probe.camera, offset)
+    ):
         raise CalibrationError(
             "Almost no light reaches the camera, even behind the lightest filter. Check that the "
             "light is on, that no cap or manual shutter is in the way, and that the SLM is awake."

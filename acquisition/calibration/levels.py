@@ -12,7 +12,9 @@ from .probe import CalibrationError, LightSetting, Probe, probing
 _LONGEST_EXPOSURE_MS = 10_000.0
 _BRIGHTEST_FRINGE = 20  # a pattern can gather this many times the level into one spot
 _TOLERANCE = 0.01
-_TRIMS = 4
+_WORST = 0.04
+_TRIMS = 5
+_LEAST_COUNTS = 20
 
 
 def choose_gain(bench: Bench, calibration: Calibration, photons: float) -> float:
@@ -102,12 +104,18 @@ def _brightness_now(probe: Probe, calibration: Calibration, light: LightSetting)
 
 def _trim(probe: Probe, calibration: Calibration, light: LightSetting) -> LightSetting:
     camera, wanted = calibration.camera(light.em_gain), light.photons
-    scatter = math.sqrt(camera.variance(wanted) / math.prod(probe.camera.shape)) / wanted
+    # Without EM gain, a few photons are less than a count: they are measured over a longer time.
+    stretch = max(1.0, _LEAST_COUNTS / (wanted * camera.counts_per_photon))
+    stretch = min(stretch, _LONGEST_EXPOSURE_MS / light.exposure_ms)
+    pixels = math.prod(probe.camera.shape)
+    scatter = math.sqrt(camera.variance(wanted * stretch) / pixels) / (wanted * stretch)
     frames = min(max(math.ceil((3 * scatter / _TOLERANCE) ** 2), 3), 50)
-    for _ in range(_TRIMS):
-        seen = measure_photons(probe, light, camera, frames)
-        if abs(seen / wanted - 1) < max(_TOLERANCE, 3 * scatter / math.sqrt(frames)):
-            break
+    tolerance = max(_TOLERANCE, 3 * scatter / math.sqrt(frames))
+    for trims_left in reversed(range(_TRIMS)):
+        longer = replace(light, exposure_ms=light.exposure_ms * stretch)
+        seen = measure_photons(probe, longer, camera, frames) / stretch
+        if abs(seen / wanted - 1) < (tolerance if trims_left else max(tolerance, _WORST)):
+            return replace(light, photons=seen)
         if seen < 0.2 * wanted:
             raise CalibrationError(
                 f"The camera sees {seen:.2g} photons a pixel where the calibration promises "
@@ -115,11 +123,7 @@ def _trim(probe: Probe, calibration: Calibration, light: LightSetting) -> LightS
             )
         exposure_ms = max(round(light.exposure_ms * wanted / seen, 3), probe.shortest_ms)
         light = replace(light, exposure_ms=exposure_ms)
-    else:
-        seen = measure_photons(probe, light, camera, frames)
-        if abs(seen / wanted - 1) > 0.05:
-            raise CalibrationError(
-                f"The light does not hold at {wanted:g} photons a pixel: it is now {seen:.3g}. "
-                "Let the laser warm up, and try again."
-            )
-    return replace(light, photons=seen)
+    raise CalibrationError(
+        f"The light does not hold at {wanted:g} photons a pixel. Let the laser warm up, and "
+        "check that room light does not reach the camera."
+    )

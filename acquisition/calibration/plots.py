@@ -44,7 +44,10 @@ class Plot:
     def save(self, folder: Path, simulated: bool) -> None:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(4.6 * len(self.panels), 4), layout="constrained")
+        figure = Figure(figsize=(4.6 * len(self.panels), 4))
+        # Fixed margins, since matplotlib's layout engines draw each figure twice.
+        margin = 0.17 / len(self.panels)
+        figure.subplots_adjust(margin, 0.13, 1 - margin / 2, 0.87, wspace=0.3)
         figure.suptitle(self.title + (" (simulated)" if simulated else ""))
         row = figure.subplots(1, len(self.panels), squeeze=False)[0]
         for axes, panel in zip(row, self.panels, strict=True):

@@ -1,5 +1,7 @@
 """Takes the frames that measurements ask for, in spite of dropped frames and a wayward SLM."""
 
+import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,10 +20,12 @@ T = TypeVar("T")
 Image = NDArray[np.float32]
 Pattern = NDArray[np.uint8]
 
-_ATTEMPTS = 6
+_ATTEMPTS = 12
+_PATIENCE_S = 20.0
 _SHORT_EXPOSURES_MS = (0.1, 1.0, 4.0, 12.0, 40.0, 120.0)
-_SHOWINGS = 4
-_STEADY = 0.15  # two frames of one pattern differ by less than this share of a change of pattern
+_CONVINCING_SHOWINGS = 5
+_MOST_SHOWINGS = 12
+_STEADY = 0.04  # two frames of one pattern differ by less than this share of a change of pattern
 
 
 class CalibrationError(PhasescopeError):
@@ -106,15 +110,18 @@ class Probe:
 
     def retrying(self, action: Callable[[], T]) -> T:
         """A device that fails twice running is connected afresh."""
-        for attempt in range(1, _ATTEMPTS):
+        deadline, failures = time.monotonic() + _PATIENCE_S, 0
+        while True:
             try:
                 return action()
             except DeviceError as error:
-                if attempt > 1:
+                failures += 1
+                if failures == _ATTEMPTS or time.monotonic() > deadline:
+                    raise
+                if failures > 1:
                     with suppress(DeviceError):
                         self._engine.rest()
                         self.bench.reconnect(error.device)
-        return action()
 
     def frames(self, light: LightSetting, count: int) -> list[Image]:
         return [self.frame(light) for _ in range(count)]
@@ -140,24 +147,39 @@ class Probe:
     def blank_slm(self, wait_ms: float) -> None:
         """Shown more than once, in case the SLM misses it."""
         if (slm := self.bench.slm) is not None:
-            blank = np.zeros(slm.shape, np.uint8)
-            for _ in range(_SHOWINGS - 1):
-                self.frame(self._dimmest(1), blank, wait_ms)
+            for _ in range(3):
+                self.retrying(lambda: slm.fill(0))
+                self.bench.sleep(wait_ms / 1000, self.progress)
         self._last_seen = None
 
     def settled(self, light: LightSetting, pattern: Pattern, wait_ms: float) -> Image:
-        """The mean of two frames of a pattern, shown anew until they agree and are not the last."""
-        frames = [self.frame(light, pattern, wait_ms)]
-        for showing in range(2, _SHOWINGS + 1):
-            frames = [frames[-1], self.frame(light, pattern, wait_ms * showing)]
-            last = self._last_seen
-            if last is not None and _distance(*frames) < _STEADY * _distance(frames[1], last):
-                break
-        self._last_seen = frames[1]
-        return (frames[0] + frames[1]) / 2
+        """The mean of two frames that agree. The pattern is shown anew for each, ever longer.
+
+        Frames that look like the pattern before are believed only after several showings.
+        """
+        image, closest = self.frame(light, pattern, wait_ms), math.inf
+        for showing in range(2, _MOST_SHOWINGS + 1):
+            before, image = image, self.frame(light, pattern, wait_ms * showing)
+            apart = _distance(before, image)
+            closest = min(closest, apart)
+            change = 0.0 if self._last_seen is None else _distance(image, self._last_seen)
+            is_new = apart < _STEADY * change
+            if is_new or (showing >= _CONVINCING_SHOWINGS and apart <= 2 * closest):
+                self._last_seen = image
+                return np.mean([before, image], axis=0)
+        raise CalibrationError(
+            "The camera's image keeps changing while the SLM shows one pattern. Check that the "
+            "beam and the table are steady, and that nothing else draws on the SLM's screen."
+        )
+
+
+def binned(image: Image) -> Image:
+    """Means of 4×4 pixels, in which little noise is left."""
+    return torch.nn.functional.avg_pool2d(torch.from_numpy(image)[None], 4, ceil_mode=True)[
+        0
+    ].numpy()
 
 
 def _distance(one: Image, other: Image) -> float:
-    """Binned first, so that shot noise adds little."""
-    binned = torch.nn.functional.avg_pool2d(torch.from_numpy(one - other)[None], 4)
-    return float((binned - binned.mean()).abs().mean())
+    difference = binned(one - other)
+    return float(np.abs(difference - difference.mean()).mean())

@@ -130,7 +130,7 @@ class _Session:
         assert known.settling is not None
         self._progress.update(0.45, "Looking for the SLM")
         view = BrightView(self._probe, plain, known.settling)
-        direction = self._bench.require_slm("Calibrating the SLM").config.direction
+        direction = stated = self._bench.require_slm("Calibrating the SLM").config.direction
         if direction is None and known.sign_verified and known.slm is not None:
             direction = direction_of(known.slm)  # it is the SLM's own, wherever the camera moves
         plots = []
@@ -142,9 +142,16 @@ class _Session:
             slm = measure_curves(view, geometry, self._progress.part(0.75, 0.98))
             known = _stamped(known, "slm", slm=slm, geometry=geometry, beam=view.beam)
             plots = [plot, view.plot()]
-        known = with_sign(known, self._camera_side, direction)
+        by_side = with_sign(known, self._camera_side, direction)
+        known = by_side if stated is None else with_sign(known, None, stated)
         if known != self._known and known.slm is not None:
             self._save(known, *plots, plot_curves(known.slm, known.sign_verified))
+        if known != by_side:
+            raise InputError(
+                f"A camera {self._camera_side} the SLM's image contradicts direction = {stated} in "
+                "the bench file's [slm]. The calibration was saved by the bench file: correct "
+                "whichever is wrong."
+            )
 
     def _keep_camera(self, response: CameraResponse, plot: Plot) -> None:
         others = [known for known in self._known.responses if known.em_gain != response.em_gain]

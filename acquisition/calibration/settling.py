@@ -1,5 +1,7 @@
 """How long after a new pattern the old one still shows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...optics import CameraResponse, Settling
@@ -16,7 +18,7 @@ _HALVINGS = 3
 
 def measure_settling(probe: Probe, plain: CameraResponse) -> tuple[Settling, Plot]:
     """Doubles the wait until the old pattern has gone, then closes in by halving."""
-    light = find_bright_light(probe, plain.offset, share=0.08, within_ms=5.0)
+    light = _brief_light(probe, plain)
     switch = _Switch(probe, light, plain)
     shares: dict[float, float] = {}
 
@@ -41,13 +43,25 @@ def measure_settling(probe: Probe, plain: CameraResponse) -> tuple[Settling, Plo
     return settling, _plot(shares, settling)
 
 
+def _brief_light(probe: Probe, plain: CameraResponse) -> LightSetting:
+    """A long exposure would blur the timing, so this has no more photons than it needs."""
+    light = find_bright_light(probe, plain.offset, share=0.08, within_ms=5.0)
+    photons = float(plain.photons(probe.frame(light)).mean())
+    needed = max(1000, 30 * plain.read_noise / plain.counts_per_photon)
+    exposure_ms = round(light.exposure_ms * min(1, needed / photons), 2)
+    return replace(light, exposure_ms=max(exposure_ms, probe.shortest_ms))
+
+
 class _Switch:
     """Goes back and forth between two patterns, so that some pixels rise while others fall."""
 
     def __init__(self, probe: Probe, light: LightSetting, plain: CameraResponse) -> None:
         self._probe, self._light, self._plain = probe, light, plain
         geometry = nominal_geometry(probe.bench)
-        self._patterns: list[Pattern] = [blotches(geometry, seed) * 170 for seed in (1, 2)]
+        # Several grey levels, since any one of them may delay the light by a whole wave.
+        self._patterns: list[Pattern] = [
+            blotches(geometry, seed) * 150 + blotches(geometry, seed + 1) * 95 for seed in (6, 8)
+        ]
         self._images = [
             self._relative(probe.settled(light, pattern, _LONGEST_MS / 3))
             for pattern in self._patterns

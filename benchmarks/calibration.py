@@ -1,0 +1,111 @@
+"""How close calibration comes to the hidden values of random benches, and what the model costs."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import numpy as np
+import torch
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import slm_truth as truth
+
+from phasescope.acquisition.calibration import calibrate, set_photon_level
+from phasescope.optics import Optics, WaveModel, defocus_kernel, squared_frequencies
+from phasescope.optics.patterns import generate_pattern
+
+SEEDS = {"sim-slm-small": range(1, 7), "sim-slm": range(1, 4)}
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def errors(name, seed):
+    with truth.slm_bench(name, seed) as bench:
+        start = time.perf_counter()
+        calibration = calibrate(bench).calibration
+        seconds, bench_seconds = time.perf_counter() - start, bench.simulator.time_s
+        found = [
+            truth.position_error_px(bench, calibration.geometry),
+            truth.defocus_error(bench, calibration.geometry),
+            truth.phase_error_rad(bench, calibration.slm),
+        ]
+        flux = [
+            abs(truth.true_photons(bench, set_photon_level(bench, calibration, level)) / level - 1)
+            for level in (1, 10)
+        ]
+    return calibration, [*flux, *found, seconds, bench_seconds]
+
+
+def best_ms(work):
+    return 1000 * min(timeit.repeat(work, number=1, repeat=10))
+
+
+def padded_fft(model, pattern):
+    """The usual way: the transfer function on the least padded grid on which nothing wraps."""
+    geometry = model.geometry
+    spread = geometry.wavelength_um * geometry.defocus_um / geometry.pixel_um**2
+    least = (max(model.grid_shape) + max(model.object_shape) + spread) / 2
+    shape = (32 * int(np.ceil(least / 32)),) * 2
+    optics = Optics(geometry.wavelength_um, geometry.pixel_um, na=0.5)
+    f2 = squared_frequencies(shape, geometry.pixel_um)
+    kernel = defocus_kernel(f2, geometry.defocus_um, optics)
+    change = model.transmittance(model.phase(pattern)) - 1
+    return lambda: (1 + torch.fft.ifft2(torch.fft.fft2(change, shape) * kernel)).abs().square()
+
+
+def model_costs(name, calibration):
+    frame = np.ones(calibration.geometry.camera_shape, np.float32)
+    pattern = generate_pattern(0, 0, calibration.geometry.object_shape)
+    usual_ms = best_ms(padded_fft(WaveModel(calibration), pattern))
+    for step in (1, 2):
+        model = WaveModel(calibration, step)
+        predict_ms = best_ms(lambda model=model: model.predict(pattern))
+        measure_ms = best_ms(lambda model=model: model.measure(frame, 1))
+        row(name, step, f"{predict_ms:.2f}", f"{usual_ms / predict_ms:.1f}×", f"{measure_ms:.2f}")
+
+
+def main():
+    header(
+        "Bench (simulated), worst of",
+        "Flux at 1",
+        "Flux at 10",
+        "Position, px",
+        "Defocus",
+        "Phase, rad",
+        "Computing, s",
+        "On hardware, s",
+    )
+    calibrations = {}
+    for name, seeds in SEEDS.items():
+        results = [errors(name, seed) for seed in seeds]
+        calibrations[name] = results[0][0]
+        worst = np.max([found for _, found in results], axis=0)
+        formats = (".1%", ".1%", ".3f", ".2%", ".4f", ".1f", ".0f")
+        row(f"{name}, {len(seeds)} seeds", *map(format, worst, formats))
+
+    header("Bench", "Step", "Predict, ms", "Against a padded FFT", "Frame onto the grid, ms")
+    for name, calibration in calibrations.items():
+        model_costs(name, calibration)
+
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "phasescope.cli", "calibrate", "--bench", "sim-slm-small"]
+    subprocess.run(command, check=True, capture_output=True)
+    print(f"\n`phasescope calibrate --bench sim-slm-small`: {time.perf_counter() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["PHASESCOPE_HOME"] = home
+        main()
