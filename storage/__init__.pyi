@@ -19,6 +19,7 @@ from .runs.verify import Verification as Verification
 from .runs.verify import verify_run as verify_run
 from .runs.writer import RunWriter as RunWriter
 from .software import software_version as software_version
+from .sources.opening import Input as Input
 from .sources.opening import find_inputs as find_inputs
 from .sources.opening import open_source as open_source
 from .sources.opening import read_image as read_image

@@ -30,7 +30,7 @@ def check_size(path: Path, shape: tuple[int, ...]) -> None:
 def write(path: Path, series: Series) -> None:
     first = series.first
     check_size(path, series.shape)
-    low, high = np.percentile(first.phase[::2, ::2], [0.1, 99.9])
+    low, high = np.percentile(np.nan_to_num(first.phase[::2, ::2]), [0.1, 99.9])
     metadata = {
         "axes": "TYX"[-len(series.shape) :],
         "unit": "um",

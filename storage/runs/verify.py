@@ -32,7 +32,9 @@ def verify_run(path: str | Path, progress: Progress | None = None) -> Verificati
     run, progress = Run(path), progress or Progress()
     slots = [(int(t), int(c), int(z)) for t, c, z in np.argwhere(run.present)]
     images = [(group, index) for group in run.groups for index in run.indices(group)]
-    checks: list[Any] = [(run.frame, slot) for slot in slots] + [(run.image, place) for place in images]
+    checks: list[Any] = [(run.frame, slot) for slot in slots] + [
+        (run.image, place) for place in images
+    ]
     faults: dict[Any, str] = {}
     for done, (read, place) in enumerate(checks):
         progress.update(done / len(checks), "Checking frames")

@@ -53,8 +53,8 @@ def open_matlab(path: Path, channel: int | None = None) -> Source:
         hyperstack = _hyperstack(path, _choose_images(path, variables), lengths.get("z_um"))
         hyperstack.z_step_um = lengths.get("z_step_um", [None])[0]
         stated = lengths | {"na": numbers.get("na", [])}
-        for name in ("pixel_um", "wavelength_um", "na"):
-            hyperstack.optics |= {name: float(value) for value in stated.get(name, [])[:1]}
+        optics = stated.keys() & {"pixel_um", "wavelength_um", "na"}
+        hyperstack.optics = {n: float(stated[n][0]) for n in sorted(optics) if len(stated[n]) == 1}
         source.stacks = hyperstack.stacks(channel, source.notes)
         source.close = cleanup.pop_all().close
     return source

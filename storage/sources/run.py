@@ -34,7 +34,7 @@ def open_run(path: Path, channel: int | None = None) -> Source:
         Stack(path, shape, partial(run.frame, t, 0), run.z_um(t), None, optics, "", t, dark)
         for t in whole
     ]
-    missing = f"It is unfinished: {len(whole)} of {header.timepoints} time points are whole."
+    missing = f"{len(whole):,} of its {header.timepoints:,} time points are whole"
     return Source(
         path,
         [path],
@@ -47,9 +47,9 @@ def open_run(path: Path, channel: int | None = None) -> Source:
 
 
 def digest_run(run: Run) -> str:
-    """From the journal's checksums of the raw images, so that no frame need be read."""
+    """Frames change only by being withdrawn, so this holds while a run grows, and reads none."""
     digest = hashlib.sha256(run.header.run_id.encode())
     for record in run.records():
-        if record["kind"] in ("frame", "darks"):
-            digest.update(repr((record.get("index"), record.get("crc32"))).encode())
+        if record.get("of") == "frame" or (record["kind"], run.header.kind) == ("darks", "stack"):
+            digest.update(repr(record).encode())
     return digest.hexdigest()

@@ -76,7 +76,11 @@ class Source:
 
     def digest(self) -> str:
         """Changes with the data, but not when the files are copied or moved."""
-        return self.known_digest or digest_files(self.files)
+        if self.known_digest:
+            return self.known_digest
+        # z may stand in the files' names.
+        stated = repr([(stack.position, stack.z_um, stack.optics) for stack in self.stacks])
+        return hashlib.sha256((digest_files(self.files) + stated).encode()).hexdigest()
 
 
 def digest_files(files: Iterable[Path]) -> str:

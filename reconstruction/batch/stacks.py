@@ -1,0 +1,139 @@
+"""Joining what a file states about a stack with what the user says, and solving it."""
+
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...optics import InputError, Optics, PhaseResult, Progress
+from ...storage import Stack, open_source, read_image
+from ..methods import reconstruct
+from .settings import Settings
+
+_ASK_FOR = {
+    "z_um": "its planes' z (--z-um or --z-step-um)",
+    "wavelength_um": "the wavelength (--wavelength-nm)",
+    "pixel_um": "the pixel size at the sample (--pixel-um)",
+    "na": "the objective's NA (--na)",
+}
+_SHORTEST_STACK_UM = 0.02
+_SURE_OF_FOCUS = 0.6
+
+
+def reconstruct_stack(
+    stack: Stack, settings: Settings, progress: Progress | None = None
+) -> PhaseResult:
+    z_um, optics = geometry(stack, settings)
+    dark = stack.dark if settings.dark is None else settings.dark
+    focus_um, notes = settings.focus_um, ()
+    if focus_um is None and _step_um(stack, settings):
+        focus_um, notes = _focus_among_steps(stack, z_um, optics)
+    with ExitStack() as opened:
+        background = None
+        if settings.background is not None:
+            source = opened.enter_context(open_source(settings.background, settings.channel))
+            background = _matched_background(source.stacks[0], stack)
+        result = reconstruct(
+            stack,
+            z_um,
+            optics,
+            method=settings.method,
+            dark=read_image(dark, settings.channel) if isinstance(dark, str | Path) else dark,
+            flat=None if settings.flat is None else read_image(settings.flat, settings.channel),
+            background=background,
+            focus_um=focus_um,
+            flip_z=settings.flip_z,
+            periodic=settings.periodic,
+            device=settings.device,
+            progress=progress,
+        )
+    return replace(result, notes=notes + result.notes)
+
+
+def geometry(stack: Stack, settings: Settings) -> tuple[tuple[float, ...], Optics]:
+    """Each plane's z in µm, and the optics. Asks for all that is unknown in one message."""
+    if len(stack) < 2:
+        raise InputError(
+            f"{stack.path} holds one plane, and phase needs at least 2 at different z. Name the "
+            "folder or all the files of the stack; a single frame needs a trained --model."
+        )
+    flags = {field.name: getattr(settings, field.name) for field in fields(Optics)}
+    known = stack.optics | {name: value for name, value in flags.items() if value is not None}
+    z_um = _positions_um(stack, settings)
+    found = {*known, "z_um"} if z_um is not None else set(known)
+    missing = [text for name, text in _ASK_FOR.items() if name not in found]
+    if missing or z_um is None:
+        raise InputError(f"{stack.path} does not state {', '.join(missing)}. Please give that.")
+    if len(z_um) != len(stack):
+        raise InputError(
+            f"{stack.path} has {len(stack)} planes but there are {len(z_um)} z values. "
+            "Give one z for each plane, in the planes' order."
+        )
+    if 0 < np.ptp(z_um) < _SHORTEST_STACK_UM:
+        raise InputError(
+            f"The planes span only {np.ptp(z_um):g} µm. If z is in metres or millimetres, give it "
+            'in µm with --z-um, or add the unit, as in "-0.002, 0, 0.002 mm".'
+        )
+    return z_um, Optics(**known)
+
+
+def stated_by_file(stack: Stack, settings: Settings) -> list[str]:
+    """Notes that show the user which of the file's own numbers are being trusted."""
+    used = [f"{n} = {v:g}" for n, v in stack.optics.items() if getattr(settings, n) is None]
+    if settings.z_um is None and settings.z_step_um is None:
+        if stack.z_um:
+            used.append(f"z from {stack.z_um[0]:g} to {stack.z_um[-1]:g} µm")
+        else:
+            used.append(f"z steps of {stack.z_step_um:g} µm")
+    return [f"From the input: {', '.join(used)}"] if used else []
+
+
+def _step_um(stack: Stack, settings: Settings) -> float | None:
+    """Set where only the planes' spacing is known."""
+    if settings.z_um is not None:
+        return None
+    return settings.z_step_um or (None if stack.z_um else stack.z_step_um)
+
+
+def _positions_um(stack: Stack, settings: Settings) -> tuple[float, ...] | None:
+    if step_um := _step_um(stack, settings):
+        return tuple((plane - (len(stack) - 1) / 2) * step_um for plane in range(len(stack)))
+    if settings.z_um is None:
+        return stack.z_um
+    typed = tuple(settings.z_um)
+    # The file's own values in no order: they were copied from a listing of the names.
+    shuffled = list(typed) not in (sorted(typed), sorted(typed, reverse=True))
+    return stack.z_um if shuffled and tuple(sorted(typed)) == stack.z_um else typed
+
+
+def _focus_among_steps(
+    stack: Stack, z_um: tuple[float, ...], optics: Optics
+) -> tuple[float, tuple[str, ...]]:
+    """Steps do not say where focus is. It is the middle, unless the frames clearly disagree."""
+    from ..focus import find_focus
+
+    focus = find_focus(stack, z_um, optics)
+    near_um = max(0.75 * abs(z_um[1] - z_um[0]), optics.depth_of_field_um / 2)
+    if focus.z_um is None or focus.confidence < _SURE_OF_FOCUS or abs(focus.z_um) < near_um:
+        return 0.0, ("The middle of the stack is taken as focus; --focus-um moves it.",)
+    note = (
+        f"Found focus {focus.z_um:+.2f} µm from the middle of the stack (confidence "
+        f"{focus.confidence:.2f}); --focus-um 0 keeps the middle."
+    )
+    return focus.z_um, (note,)
+
+
+def _matched_background(background: Stack, stack: Stack) -> Stack:
+    """Its planes in the stack's order, where both state their z."""
+    if not (background.z_um and stack.z_um) or len(background) != len(stack) or len(stack) < 2:
+        return background
+    ours, theirs = (np.array(z) - np.median(z) for z in (stack.z_um, background.z_um))
+    order = np.argsort(theirs)[np.argsort(np.argsort(ours))]
+    slack_um = max(0.25, 0.25 * np.diff(np.sort(ours)).min()) + 0.02 * abs(ours)
+    if (abs(theirs[order] - ours) > slack_um).any():
+        raise InputError(
+            f"The background {background.path} was taken at other z than {stack.path}. "
+            "Take it again with the same schedule."
+        )
+    return replace(background, read_plane=lambda plane: background[int(order[plane])])
