@@ -39,9 +39,9 @@ def faulty_night(folder, options):
 
 
 def killed_night(folder, options):
-    path, count = folder / "killed.ome.zarr", 100 * options.kills
+    path, count = folder / "killed.ome.zarr", 30 * options.kills + 100
     arguments = ["--bench", "sim-slm-small", "--count", str(count)]
-    seen = kill_repeatedly(path, arguments, options.kills, longest_s=1.5)
+    seen = kill_repeatedly(path, arguments, options.kills, longest_s=0.7)
     with slm_bench() as bench:
         run_sweep(path, bench, resume=True)
     yield "SIGKILLs", options.kills

@@ -86,7 +86,7 @@ class PairChecker:
         predicted = self._model.predict(pattern)
         rivals = {name: seen for name, seen in self._rivals.items() if name not in (label, BLANK)}
         rivals[BLANK] = self._model.flat
-        measured = self._measure(image)
+        measured = self._measure(image, predicted, self.shift_px)
         fit = self._fit(measured, predicted, list(rivals.values()))
         verdict = self._verdict(fit, list(rivals), self._is_stale(image))
         if verdict.verified:
@@ -101,10 +101,12 @@ class PairChecker:
         """Find the image's place and contrast afresh, from settled frames of a known pattern."""
         predicted = self._model.predict(target)
         self._remember("the alignment target", predicted)
-        mean = np.mean(images, axis=0, dtype=np.float32)
-        dy, dx = self._model.find_shift(self._measure(mean), predicted)
+        mean = torch.stack([self._measure(i, predicted, self.shift_px) for i in images]).mean(0)
+        dy, dx = self._model.find_shift(mean, predicted)
         shift_px = (self.shift_px[0] + dy, self.shift_px[1] + dx)
-        fits = [self._fit(self._measure(image, shift_px), predicted, []) for image in images]
+        fits = [
+            self._fit(self._measure(image, predicted, shift_px), predicted, []) for image in images
+        ]
         fit = sorted(fits, key=lambda fit: fit.contrast)[len(fits) // 2]
         problem = self._flux_problem(fit)
         if problem is None and fit.contrast + 2 * fit.contrast_error < self._lowest_contrast():
@@ -117,9 +119,14 @@ class PairChecker:
             self._first_contrast = self._first_contrast or min(fit.contrast, 1.0)
         return Verdict(problem, fit.flux * self._photons, contrast=fit.contrast, shift_px=shift_px)
 
-    def _measure(self, image: NDArray, shift_px: tuple[float, float] | None = None) -> torch.Tensor:
+    def _measure(
+        self, image: NDArray[np.uint16], predicted: torch.Tensor, shift_px: tuple[float, float]
+    ) -> torch.Tensor:
+        """Pixels are clipped far above the brightest fringe, where only cosmic rays reach."""
+        peak = 2 * self._photons * float(predicted.max())
         photons = self._camera.photons(image)
-        return self._model.measure(photons, self._photons, shift_px or self.shift_px)
+        np.minimum(photons, peak + 8 * math.sqrt(self._camera.variance(peak + 1)), out=photons)
+        return self._model.measure(photons, self._photons, shift_px)
 
     def _fit(
         self, measured: torch.Tensor, predicted: torch.Tensor, rivals: list[torch.Tensor]
@@ -127,8 +134,6 @@ class PairChecker:
         flat = self._model.flat
         # Dark fringes get no more weight than half-lit ones: a rival would fill them with light.
         variance = self._model.variance(predicted.maximum(flat / 2), self._photons, self._camera)
-        # No pattern explains the spike of a cosmic ray.
-        measured = measured.minimum(predicted + 4 + 6 * variance.sqrt())
         columns = [flat, predicted - flat, measured, *(rival - predicted for rival in rivals)]
         whitened = (torch.stack(columns) * variance.rsqrt()).flatten(1).double()
         return _solve((whitened @ whitened.T).numpy(), *self._usual_contrast())

@@ -25,7 +25,7 @@ CHECK_UP_AFTER_S = 600
 FLUX_DEADBAND = 0.02
 MAX_TRIM = 2.0
 PLAIN_RETAKES = 2
-TARGET_SEED = 2**32  # no user's series, so the test pattern is like none of theirs
+TARGET_INDEX = 10**9 + 3  # a generated pattern of good contrast, beyond the end of any sweep
 PAUSE_POLL_S = 0.05
 
 
@@ -47,7 +47,7 @@ class LevelPass:
         self._engine = Engine(bench, progress)
         shape = tuple(writer.header.plan["pattern_shape"])
         self._blank = np.zeros(shape, np.uint8)
-        self._target = generate_pattern(TARGET_SEED, 0, shape)
+        self._target = generate_pattern(0, TARGET_INDEX, shape)
         self._checked_up_s = bench.now()
 
     def record(self) -> None:

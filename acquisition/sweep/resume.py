@@ -31,7 +31,7 @@ HARMLESS = {
 def recorded_bench(path: str | Path) -> str:
     """The built-in name or the file of the bench on which a sweep began."""
     bench = SweepRun(path).run.header.bench
-    return bench.get("source") or bench["name"]
+    return bench["source"] or bench["name"]
 
 
 def bench_settings(bench: Bench, progress: Progress) -> dict[str, Any]:

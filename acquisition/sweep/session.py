@@ -232,7 +232,7 @@ def _reporting_failure(writer: RunWriter) -> Iterator[None]:
             writer.event("stopped", reason="Interrupted." if interrupted else str(error))
             write_report(writer.path)
         error.add_note(
-            f"{writer.run.frame_count:,} of {writer.run.expected:,} pairs are safe in "
-            f"{writer.path}. Give the same command with --resume to carry on."
+            f"{writer.run.frame_count:,} of {writer.run.expected:,} pairs are safe. "
+            f"To carry on, run `phasescope sweep {writer.path} --resume`."
         )
         raise

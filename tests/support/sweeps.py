@@ -1,15 +1,16 @@
 """Sweeps on the simulated bench, judged against what its SLM really showed."""
 
-import os
+import contextlib
+import io
+import multiprocessing
 import random
-import subprocess
-import sys
 import time
 import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
+from phasescope.cli.app import main
 from phasescope.devices import load_bench, open_bench
 from phasescope.storage import Run
 from phasescope.storage.sweep import SweepRun
@@ -103,26 +104,45 @@ def journalled(path):
     return {tuple(line["index"]): line["crc32"] for line in Run(path).records("frame")}
 
 
-def kill_repeatedly(path, arguments, kills, longest_s, seed=0):
-    """Starts `phasescope sweep` anew `kills` times, and kills it up to `longest_s` into its work.
+def _quiet_command(arguments):
+    with contextlib.redirect_stdout(io.StringIO()):
+        main(arguments)
 
+
+def _wait_for_a_frame(path, sweep, frames_before):
+    run = None
+    while sweep.is_alive() and not (run and run.frame_count > frames_before):
+        time.sleep(0.05)
+        if run:
+            run.refresh()
+        elif path.exists():
+            run = Run(path)
+
+
+def kill_repeatedly(path, arguments, kills, longest_s, seed=0):
+    """Starts `phasescope sweep --resume` `kills` times, and kills it at a random moment.
+
+    One kill in four falls in the start-up, and the rest up to `longest_s` after a new frame.
     Returns the checksum of each frame that was in the journal at any kill.
     """
     rng, seen = random.Random(seed), {}
-    journal = path / "journal.jsonl"
-    command = [sys.executable, "-m", "phasescope.cli", "sweep", path, *arguments, "--resume"]
-    for _ in range(kills):
-        size = journal.stat().st_size if journal.exists() else 0
-        sweep = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ)
+    can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+    context = multiprocessing.get_context("forkserver" if can_fork else "spawn")
+    context.set_forkserver_preload(
+        ["phasescope.acquisition.sweep.session"]
+    )  # saves seconds a start
+    command = ["sweep", str(path), *arguments, "--resume"]
+    for kill in range(kills):
+        sweep = context.Process(target=_quiet_command, args=(command,))
+        sweep.start()
         try:
-            while not (journal.exists() and journal.stat().st_size != size):
-                assert sweep.poll() is None, "the sweep ended by itself"
-                time.sleep(0.01)
+            if kill % 4:
+                _wait_for_a_frame(path, sweep, len(seen))
             time.sleep(rng.uniform(0, longest_s))
-            assert sweep.poll() is None, "the sweep ended by itself"
+            assert sweep.is_alive(), "the sweep ended by itself"
         finally:
             sweep.kill()
-            sweep.wait()
+            sweep.join()
         now = journalled(path)
         assert seen.items() <= now.items(), "a journalled frame was lost or changed"
         seen = now
