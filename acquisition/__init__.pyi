@@ -22,3 +22,7 @@ from .stack_plan import stack_duration_s as stack_duration_s
 from .sweep import SweepPlan as SweepPlan
 from .sweep import SweepWatch as SweepWatch
 from .sweep import run_sweep as run_sweep
+from .calibration import calibrate as calibrate
+from .calibration import ensure_calibration as ensure_calibration
+from .calibration import load_calibration as load_calibration
+from .calibration import set_photon_level as set_photon_level

@@ -11,7 +11,7 @@ _PERIODIC_CLOUD_CYCLES = 2
 # How steep a mode is expected to be, against the slopes found at the border.
 _HARMONIC_SPREAD = 0.7
 _BOWL_SPREAD = 0.15
-_CLOUD_SPREAD = 0.06
+_CLOUD_SPREAD = 0.04
 
 
 class Modes(NamedTuple):

@@ -194,3 +194,11 @@ def test_cheek_cells_stand_above_their_background(outside_data):
     cell, beside = phase[780:820, 280:320], phase[580:620, 150:190]
     assert 0.4 < cell.mean() - beside.mean() < 1.2
     assert 1.2 < np.percentile(phase, 99.8) - np.median(phase) < 2
+
+
+@pytest.mark.parametrize("period_pixels", [8, 16, 32, 64])
+@pytest.mark.parametrize("shift", [0, np.pi / 2])
+def test_a_grating_that_fills_the_field_gets_no_false_background(period_pixels, shift):
+    grating = np.tile(0.05 * np.cos(2 * np.pi * np.arange(256) / period_pixels + shift), (256, 1))
+    phase = GPTIE(grating.shape, Z, OPTICS)(render(grating, Z, OPTICS)).phase
+    assert middle(phase - grating, (128, 128)).std() < 0.2 * 0.05
