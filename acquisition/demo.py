@@ -95,7 +95,7 @@ def _draw(
     results: list[PhaseResult],
     errors_rad: dict[str, float],
 ) -> Figure:
-    figure = Figure(figsize=(3.6 * (2 + len(results)) + 0.8, 4.2), layout="constrained")
+    figure = Figure(figsize=(3.6 * (2 + len(results)) + 0.8, 4.6), layout="constrained")
     figure.suptitle("phasescope demo (simulated)")
     raw, *panels = figure.subplots(1, 2 + len(results))
     dim, bright = np.percentile(frame, (0.2, 99.8))

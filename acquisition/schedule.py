@@ -11,6 +11,8 @@ from ..optics import InputError, Optics
 DEFAULT_BETA = 4.0
 DEFAULT_PLANES = 9
 MOST_PLANES = 1001
+# The farthest distance over the nearest, as in the paper's experiment.
+_DEFAULT_SPAN = 64
 
 
 def beta_for(alpha: float) -> float:
@@ -41,7 +43,7 @@ def exponential_schedule(
     reach_um: float | None = None,
     travel_um: float = math.inf,
 ) -> tuple[float, ...]:
-    """0 and ±z₁βⁿ, on whole steps of the stage; by default 9 planes with β = 4.
+    """0 and ±z₁βⁿ, on whole steps of the stage; by default out to 64·z₁, with β = 4.
 
     `reach_um` is the defocus to end at, and `travel_um` the farthest that the stage may go.
     With an even number of `planes` the one in focus is left out.
@@ -51,6 +53,8 @@ def exponential_schedule(
     for name, value in (("first plane", first_um), ("reach", reach_um), ("travel", travel_um)):
         if value is not None and not value > 0:
             raise InputError(f"The {name} must be a positive distance in µm, not {value:g}.")
+    if reach_um == math.inf:
+        raise InputError("The reach must be a finite distance in µm.")
     if not 0 <= step_um < math.inf:
         raise InputError(f"The stage's step must be 0 or a positive distance, not {step_um:g}.")
     ratio = beta_for(alpha) if alpha is not None else DEFAULT_BETA if beta is None else beta
@@ -65,8 +69,8 @@ def exponential_schedule(
             "reach. Move the focus away from the stage's limit, or give a nearer first plane."
         )
     if planes is None:
-        distances = _up_to(first, ratio, farthest)
-        distances = distances if reach_um else distances[: DEFAULT_PLANES // 2]
+        end = farthest if reach_um else min(farthest, _DEFAULT_SPAN * first)
+        distances = _up_to(first, ratio, end)
     else:
         count = _checked_planes(planes) // 2
         too_far = (count - 1) * math.log(ratio) > math.log(min(farthest, 1e6) / first) + 1e-9
@@ -119,8 +123,6 @@ def sensitivity(z_um: tuple[float, ...], optics: Optics) -> Sensitivity:
 
 def _up_to(first: float, ratio: float, farthest: float) -> NDArray[np.floating]:
     """first·ratioⁿ; the last one is pulled in to `farthest`, unless it would add little."""
-    if math.isinf(farthest):
-        return first * ratio ** np.arange(DEFAULT_PLANES // 2)
     count = math.floor(math.log(farthest / first) / math.log(ratio) + 0.75) + 1
     _checked_planes(2 * count + 1)
     return np.minimum(first * ratio ** np.arange(count), farthest)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from ..optics import InputError, Optics
 from ..storage import atomic_output
@@ -35,6 +36,9 @@ def plot_sensitivity(
         ylabel="Sensitivity to phase, |sin χ|",
         title=f"{len(z_um)} planes at {optics.wavelength_um * 1000:g} nm, NA {optics.na:g}",
     )
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.legend(loc="upper left", fontsize="small")
     with atomic_output(path, overwrite) as draft:
         figure.savefig(draft, dpi=130)

@@ -14,9 +14,11 @@ def _option(name: str, text: str) -> Any:
 
 Alpha = Annotated[float | None, _option("--alpha", "The least sensitivity α, such as 0.866.")]
 Beta = Annotated[float | None, _option("--beta", "The ratio β of distances; 4 by default.")]
-Planes = Annotated[int | None, _option("--planes", "The number of planes; 9 by default.")]
+Planes = Annotated[int | None, _option("--planes", "Else as many as the reach needs.")]
 First = Annotated[float | None, _option("--first-um", "The nearest defocus; else from the optics.")]
-Reach = Annotated[float | None, _option("--reach-um", "The farthest defocus.")]
+Reach = Annotated[
+    float | None, _option("--reach-um", "The farthest defocus; else 64 times the first.")
+]
 EvenStep = Annotated[float | None, _option("--z-step-um", "Even steps of this size instead.")]
 ZList = Annotated[str | None, _option("--z-um", 'Any list instead: "-8,-2,0,2,8", or a file.')]
 
