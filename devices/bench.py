@@ -87,11 +87,7 @@ class Bench:
     @property
     def defocus_per_stage_um(self) -> float:
         """Defocus at the sample for each µm that the stage's reading rises."""
-        stage = self.require_stage("Defocusing").config
-        if stage.moves != "camera":
-            return float(stage.direction or 1)
-        magnification = self.config.magnification(self.objective)
-        return (stage.direction or 1) * self.optics.immersion_index / magnification**2
+        return self.config.defocus_per_stage_um(self.objective)
 
     def now(self) -> float:
         return self.clock.now()

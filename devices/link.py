@@ -69,7 +69,7 @@ class DeviceLink:
         self._latch = latch
         self._calls: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
         self._running: Call | None = None
-        self._closed = False
+        self._closed = self._replaced = False
         threading.Thread(target=self._serve, name=f"phasescope {role}", daemon=True).start()
 
     def call(
@@ -110,9 +110,15 @@ class DeviceLink:
         self._closed = True
         self._calls.put(None)
 
+    def replace(self) -> "DeviceLink":
+        """A fresh link. Calls still queued here must not reach the device behind its back."""
+        self._replaced = True
+        self.close()
+        return DeviceLink(self.role, self.title, self.timeout_s, self._latch)
+
     def _serve(self) -> None:
         while (call := self._calls.get()) is not None:
-            if call.dropped:
+            if call.dropped or self._replaced:
                 continue
             call.started = time.monotonic()
             self._running = call

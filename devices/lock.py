@@ -15,7 +15,7 @@ def lock_hardware(config: BenchConfig) -> ExitStack:
     """Locks what the bench file points to, so that a copy of the file is the same bench."""
     with ExitStack() as held:
         for address, role in _addresses(config).items():
-            name = hashlib.sha256(address.encode()).hexdigest()[:24]
+            name = hashlib.sha256(address.casefold().encode()).hexdigest()[:24]
             lock = FileLock(user_folder("locks") / f"{name}.lock", thread_local=False)
             try:
                 held.enter_context(lock.acquire(blocking=False))

@@ -119,7 +119,7 @@ class Safety:
                 self.camera.link.wait(self.camera.begin_gain_drop()[1])
             yield
             if self.camera and gain > 1 and made_safe == self._times_made_safe:
-                self.camera.set_em_gain(gain)
+                self.camera.set_em_gain(min(gain, self.camera.max_em_gain))
             if self.shutter and was_open and made_safe == self._times_made_safe:
                 self.shutter.set_open(True)
 

@@ -72,6 +72,15 @@ class BenchConfig(Section):
             return self.objectives[name].magnification * self.optics.extra_magnification
         return self.slm.relay_magnification if self.slm else 1.0
 
+    def defocus_per_stage_um(self, objective: str | None = None) -> float:
+        """Defocus at the sample for each µm that the stage's reading rises."""
+        sign = (self.stage and self.stage.direction) or 1
+        if self.stage is None or self.stage.moves != "camera":
+            return float(sign)
+        return (
+            sign * self.optics_for(objective).immersion_index / self.magnification(objective) ** 2
+        )
+
     def optics_for(self, objective: str | None = None, binning: int | None = None) -> Optics:
         """The optics with that objective and binning; by default those of the bench file."""
         if self.camera is None:

@@ -4,7 +4,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 MICRO_MANAGER = "micro-manager"
 SIMULATED = "simulated"
@@ -29,6 +37,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Density = Annotated[float, Field(ge=0, le=12)]
 Pixels = Annotated[int, Field(ge=1, le=16384)]
 Shape = tuple[Pixels, Pixels]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Direction = Literal[1, -1]
 
 
@@ -61,7 +70,7 @@ class DeviceSection(Section):
     DRIVERS: ClassVar[dict[str, tuple[str, ...]]] = {MICRO_MANAGER: ("label",), SIMULATED: ()}
 
     driver: Annotated[str, AfterValidator(_fold_built_in)]
-    label: str | None = None
+    label: Name | None = None
     timeout_s: Annotated[float, Field(gt=0, le=600)] = 5.0
     properties: dict[str, str | int | float] = {}
     options: dict[str, Any] = {}
@@ -94,7 +103,7 @@ class DeviceSection(Section):
 
 
 class SerialSection(DeviceSection):
-    port: str | None = None
+    port: Name | None = None
     baud: Annotated[int, Field(gt=0)] | None = None
 
     @property
@@ -124,6 +133,7 @@ class CameraSection(DeviceSection):
     em_gain: Annotated[float, Field(ge=1)] = 1.0
     max_em_gain: Annotated[float, Field(ge=1, le=1000)] = 300.0
     saturation_counts: Annotated[int, Field(gt=0, le=65535)] | None = None
+    offset_counts: NonNegative | None = None
     output_port: str | None = None
     temperature_c: Annotated[float, Field(ge=-120, le=40)] | None = None
     quantum_efficiency: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -225,7 +235,7 @@ class ShutterSection(DeviceSection):
 class PowerMeterSection(DeviceSection):
     DRIVERS: ClassVar[dict[str, tuple[str, ...]]] = {"pm100": ("resource",), SIMULATED: ()}
 
-    resource: str | None = None
+    resource: Name | None = None
     averages: Annotated[int, Field(ge=1, le=10000)] = 30
 
     @property

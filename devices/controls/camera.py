@@ -116,8 +116,9 @@ class Camera(Control[CameraSection]):
             return self.link.wait(self.begin_gain_drop()[1])
         with self._safety.light_lock:
             action = f"set its EM gain to {gain:g}"
-            self.wanted_em_gain = self._change(action, lambda: self._multiply(gain), Effect.ACTS)
-        return self.wanted_em_gain
+            taken = self._change(action, lambda: self._multiply(gain), Effect.ACTS)
+            self.wanted_em_gain = min(taken, self.max_em_gain)
+        return taken
 
     def begin_gain_drop(self) -> Pending:
         link = self.link
@@ -188,11 +189,9 @@ class Camera(Control[CameraSection]):
         return frame
 
     def _take_live(self, index: int) -> LiveFrame:
-        started_s = self._clock.now()
-        if self._is_python:
-            return LiveFrame(self.snap(), index, started_s, self._clock.now())
-        image = self._take(self._next_in_stream)
-        return LiveFrame(image, index, started_s - self.exposure_ms / 500, self._clock.now())
+        # pymmcore-plus streams a Python camera through a gigabyte of buffer, and hides its errors.
+        image = self._take(self._sensor.snap if self._is_python else self._next_in_stream)
+        return LiveFrame(image, index, self._clock.now())
 
     def _next_in_stream(self) -> Frame:
         allowed_s = self.exposure_ms / 500 + 0.8 * self.config.timeout_s
@@ -248,7 +247,9 @@ class Camera(Control[CameraSection]):
         self.exposure_ms = float(self._core.getExposure(self._label))
         # Cameras round to their line time.
         if not math.isclose(self.exposure_ms, exposure_ms, rel_tol=0.05, abs_tol=0.1):
-            raise RuntimeError(f"it reads {self.exposure_ms:g} ms")
+            raise RuntimeError(
+                f"it reads {self.exposure_ms:g} ms. Ask for an exposure that it can do"
+            )
         return self.exposure_ms
 
     def _multiply(self, gain: float) -> float:

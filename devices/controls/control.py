@@ -59,8 +59,9 @@ class Control(ABC, Generic[S]):
         self.connecting_s = self._clock.now() - start_s
 
     def reconnect(self) -> None:
+        fresh = self.link.replace()
         self.disconnect()
-        self.link = self._new_link()
+        self.link = fresh
         try:
             if not self._is_python:
                 self.link.call("restart", self._restart, extra_s=self.CONNECTING_S)

@@ -12,11 +12,10 @@ from ...optics import InputError
 
 @dataclass(frozen=True)
 class LiveFrame:
-    """Times are on the bench's clock. The exposure began no earlier than `started_s`."""
+    """`index` counts the frames taken, also those never handed out. The time is the bench's."""
 
     image: NDArray[np.uint16]
     index: int
-    started_s: float
     arrived_s: float
 
 

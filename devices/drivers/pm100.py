@@ -18,7 +18,7 @@ class Pm100Meter(PowerSensor):
             import pyvisa
         except ImportError:
             raise RuntimeError('it needs PyVISA: pip install "phasescope[power-meter]"') from None
-        self._visa = pyvisa
+        self._visa: Any = pyvisa
         self._settings = (
             "CONF:POW",
             "SENS:POW:DC:UNIT W",

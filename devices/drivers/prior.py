@@ -17,6 +17,7 @@ class PriorFocus(Drive):
     def __init__(self, section: StageSection, _bench: BenchConfig) -> None:
         super().__init__()
         self._line = SerialTransport(section, 9600, b"\r")
+        self._stated_step_um = section.step_um
         self._um_per_step = 0.0
         self._last_steps: int | None = None
         self._moving = False
@@ -27,6 +28,10 @@ class PriorFocus(Drive):
         self._um_per_step = float(self._ask("RES,Z", r"-?\d{1,6}(\.\d{1,12})?"))
         if self._um_per_step == 0:
             raise RuntimeError("it reports no z resolution (RES,Z is 0). Is a focus drive fitted?")
+        if (step_um := abs(self._um_per_step)) > self._stated_step_um:
+            raise RuntimeError(
+                f"its steps are {step_um:g} µm. Write step_um = {step_um:g} in [stage]"
+            )
 
     def shutdown(self) -> None:
         self._line.close()

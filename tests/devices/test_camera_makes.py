@@ -12,11 +12,16 @@ from phasescope.devices.drivers import catalogue
 COOLED = {"CCDTemperature": 20.0, "CCDTemperatureSetPoint": 0.0}
 # How each camera was left by the last user: a list is a choice, and its first entry is in force.
 PROPERTIES = {
-    "Andor": {"Gain": 900, "EMSwitch": ["On", "Off"], "Output_Amplifier": ["Electron Multiplying", "Conventional"], "Pre-Amp-Gain": "5.1x"},
+    "Andor": {
+        "Gain": 900,
+        "EMSwitch": ["On", "Off"],
+        "Output_Amplifier": ["Electron Multiplying", "Conventional"],
+        "Pre-Amp-Gain": "5.1x",
+    },
     "PVCAM": {"MultiplierGain": 900, "Gain": 3, "Port": ["Multiplication Gain", "Normal"]},
     "QCam": {"EMGain": 900, "Gain": 3, "ReadoutMode": ["EM Port", "Normal"]},
     "Other": {"Multiplier gain": 900},
-}  # fmt: skip
+}
 EM_GAIN = {"Andor": "Gain", "PVCAM": "MultiplierGain", "QCam": "EMGain"}
 
 
@@ -80,7 +85,7 @@ def test_the_conventional_port_has_no_gain_whatever_the_camera_reports(connect, 
 def test_an_unknown_makes_gain_is_neither_guessed_nor_left_unguarded(connect):
     with pytest.raises(DeviceError, match='em_gain = "Multiplier gain"'):
         connect("Other")
-    with pytest.raises(DeviceError, match="no property 'EM'.*It has"):
+    with pytest.raises(DeviceError, match=r"no property 'EM'.*It has"):
         connect("Other", names={"em_gain": "EM"})
     camera, read = connect("Other", names={"em_gain": "Multiplier gain"})
     assert read("Multiplier gain") == 1 and camera.set_em_gain(30) == read("Multiplier gain")

@@ -15,7 +15,7 @@ def _in_an_empty_folder_with_no_screens(tmp_path, monkeypatch):
 
 
 def test_from_a_cfg_to_a_checked_bench(cli, tmp_path):
-    config = tmp_path / 'µscope\'s {{ "new" }}.cfg'.replace('"', "")
+    config = tmp_path / "µscope's {{ new }}.cfg"
     config.write_bytes(DEMO_CONFIG.read_bytes())
     done = cli("init", config, *NUMBERS, "--z-limits-um", -50, 50, "--json")
     assert (done.status, done.json["to_fill_in"]) == (0, None)
@@ -98,8 +98,27 @@ def test_check_lets_no_light_onto_a_camera_that_it_cannot_reach(cli, rig):
 
 
 def test_check_notices_a_lamp_that_is_off(cli, tmp_path):
-    text = 'based_on = "sim"\nattenuator.densities = [0]\ncamera.sensor_shape = [64, 64]\nsimulator.faults.laser_off = true'
+    text = """based_on = "sim"
+        attenuator.densities = [0]
+        camera.sensor_shape = [64, 64]
+        simulator.faults.laser_off = true"""
     (tmp_path / "bench.toml").write_text(text)
     done = cli("check", "--json")
     assert [row["test"] for row in done.json["findings"] if row["result"] != "ok"] == ["light"]
     assert "simulated bench" in done.stderr
+
+
+@pytest.mark.parametrize(("stage_driver", "filter_driver"), [("prior", "fw102c"), ("asi", "ell14")])
+def test_a_stack_on_a_micro_manager_camera_with_a_serial_stage_and_filter(
+    cli, rig, stage_driver, filter_driver
+):
+    rig.add("camera", "micro-manager", roi=[0, 0, 96, 64])
+    rig.add("shutter", "micro-manager")
+    stage = rig.add("stage", stage_driver)
+    rig.add("attenuator", filter_driver, density=1)
+    stage.motor.place(100)
+    start_um = stage.z_um
+    done = cli("stack", "run", "--bench", rig.write())
+    assert done.status == 0, done.stderr
+    assert stage.z_um == pytest.approx(start_um, abs=0.03)
+    assert cli("verify", "run.ome.zarr", "--json").json["ok"]

@@ -166,8 +166,8 @@ def test_a_camera_that_never_returns_ends_in_an_error_that_says_what_is_not_safe
         assert "camera (simulated) was NOT made safe" in caught.value.__notes__[0]
         assert not bench.simulator.shutter_open
         bench.reconnect("camera")
-        bench.simulator.faults.camera_hung = False
         bench.light_on()
+        bench.simulator.faults.camera_hung = False
         assert bench.camera.snap().any() and exposed(bench) == (True, 100)
 
 
@@ -216,7 +216,7 @@ def test_a_job_names_the_device_that_it_lacks(bench):
 def test_devices_that_connect_are_made_safe_when_another_does_not(rig):
     wheel = rig.add("attenuator", "fw102c")
     rig.add("camera", "micro-manager", label="Andor")
-    with pytest.raises(DeviceError, match="no such label.*: Camera"):
+    with pytest.raises(DeviceError, match=r"no such label.*: Camera"):
         rig.open()
     assert wheel.slot == 6
 
@@ -229,9 +229,17 @@ def test_closing_the_windows_console_stops_the_bench(bench):
     assert exposed(bench) == (False, 1) and bench.stopped
 
 
+# A test run that was started in the background passes on its deafness to these two signals.
+PRELUDE = """
+import signal, sys, time, phasescope.devices
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+bench = phasescope.devices.open_bench(sys.argv[1])
+"""
+
+
 def start(script, *arguments):
-    prelude = "import sys, time, phasescope.devices as d; bench = d.open_bench(sys.argv[1])\n"
-    command = [sys.executable, "-c", prelude + script, *map(str, arguments)]
+    command = [sys.executable, "-c", PRELUDE + script, *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 

@@ -22,7 +22,7 @@ SERIAL = {
     "pm100": "power_meter",
 }
 # A reply may take 0.4 of this, which is long enough for a loaded machine.
-TIMEOUT_S = 2.0
+TIMEOUT_S = 3.0
 
 
 def exercise(bench, role):
@@ -140,7 +140,7 @@ def test_a_relative_move_whose_reply_is_lost_is_never_sent_twice(rig, fault):
 
 
 def test_prior_is_left_in_peace_during_a_move_and_may_count_backwards(rig):
-    prior = rig.add("stage", "prior", emulator={"um_per_step": -0.1})
+    prior = rig.add("stage", "prior", emulator={"um_per_step": -0.1}, step_um=0.1)
     assert rig.open().stage.move_to(50) == pytest.approx(50)
     assert "D,500" in prior.requests and prior.interruptions == []
 
@@ -160,9 +160,10 @@ def test_one_garbled_position_does_not_become_a_wrong_move(rig):
     assert prior.z_um == pytest.approx(1)
 
 
-def test_prior_without_a_focus_drive_is_refused(rig):
-    rig.add("stage", "prior", emulator={"um_per_step": 0})
-    with pytest.raises(DeviceError, match="no z resolution"):
+@pytest.mark.parametrize(("um_per_step", "message"), [(0, "no z resolution"), (1, "step_um = 1")])
+def test_prior_with_steps_that_cannot_be_used_is_refused(rig, um_per_step, message):
+    rig.add("stage", "prior", emulator={"um_per_step": um_per_step})
+    with pytest.raises(DeviceError, match=message):
         rig.open()
 
 

@@ -1,5 +1,6 @@
 """The SLM's contract, on the simulated panel and on a real window with an X server to itself."""
 
+import ctypes
 import os
 import shutil
 import struct
@@ -16,6 +17,24 @@ from phasescope.optics import InputError
 
 SHAPE = (301, 404)  # neither side divides by 1.5
 PATTERN = np.random.default_rng(0).integers(0, 256, SHAPE, np.uint8)
+PRINT_SCALE = "from qtpy import QtGui; a = QtGui.QGuiApplication([]); print(a.devicePixelRatio())"
+HOLD_BENCH = """
+import sys, phasescope.devices
+bench = phasescope.devices.open_bench(sys.argv[1])
+print(flush=True)
+input()
+"""
+
+
+def set_desktop_dpi(dpi):
+    """As a desktop's scaling setting does, through the X resource Xft.dpi."""
+    x11 = ctypes.CDLL("libX11.so.6")
+    x11.XOpenDisplay.restype = ctypes.c_void_p
+    display = ctypes.c_void_p(x11.XOpenDisplay(None))
+    root, resources, string = map(ctypes.c_ulong, (x11.XDefaultRootWindow(display), 23, 31))
+    text = f"Xft.dpi:\t{dpi}\n".encode()
+    x11.XChangeProperty(display, root, resources, string, 8, 0, text, len(text))
+    x11.XCloseDisplay(display)
 
 
 @pytest.fixture
@@ -23,7 +42,7 @@ def screenshot(tmp_path, monkeypatch):
     """Reads the server's own frame buffer, so that Qt has no say in what is seen."""
     if not shutil.which("Xvfb"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Xvfb is not installed")
-    command = f"Xvfb -displayfd 1 -screen 0 {SHAPE[1]}x{SHAPE[0]}x24 -dpi 144 -nocursor"
+    command = f"Xvfb -displayfd 1 -screen 0 {SHAPE[1]}x{SHAPE[0]}x24 -noreset -nocursor"
     with subprocess.Popen(
         [*command.split(), "-nolisten", "tcp", "-fbdir", tmp_path],
         stdout=subprocess.PIPE,
@@ -74,10 +93,11 @@ def test_contract(request, rig, driver):
 
 @pytest.mark.parametrize("scaling", ["QT_SCALE_FACTOR", "QT_SCREEN_SCALE_FACTORS", "desktop"])
 def test_the_window_is_pixel_exact_at_150_percent(screenshot, rig, monkeypatch, scaling):
-    if scaling == "desktop":  # Qt then takes its scale from the server's 144 dpi
-        monkeypatch.setenv("QT_USE_PHYSICAL_DPI", "1")
+    if scaling == "desktop":
+        set_desktop_dpi(144)
     else:
         monkeypatch.setenv(scaling, "1.5")
+    assert subprocess.check_output([sys.executable, "-c", PRINT_SCALE], text=True) == "1.5\n"
     rig.add("slm", "monitor", shape=list(SHAPE))
     rig.open().slm.show(PATTERN)
     assert np.array_equal(screenshot(), PATTERN)
@@ -96,9 +116,8 @@ def test_a_window_that_died_is_an_error_and_comes_back(screenshot, rig):
 
 def test_the_window_dies_with_its_parent(screenshot, rig):
     rig.add("slm", "monitor", shape=list(SHAPE))
-    script = "import sys, phasescope.devices as d; b = d.open_bench(sys.argv[1]); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script, rig.write()], **pipes) as parent:
+    with subprocess.Popen([sys.executable, "-c", HOLD_BENCH, rig.write()], **pipes) as parent:
         parent.stdout.readline()
         window = window_process(parent.pid)
         parent.kill()

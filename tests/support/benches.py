@@ -8,9 +8,9 @@ from pathlib import Path
 import mm_test_adapters
 import pytest
 import tomli_w
+from support import emulators
 
 from phasescope.devices import load_bench, open_bench
-from support import emulators
 
 ADAPTERS = Path(mm_test_adapters.device_adapter_path())
 DEMO_CONFIG = ADAPTERS / "MMConfig_demo.cfg"
