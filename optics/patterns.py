@@ -6,6 +6,7 @@ Shading, texture, an out-of-focus background and a random tone curve complete it
 """
 
 import math
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from scipy import fft
 
 from .errors import InputError
 
-Picture = NDArray[np.float32]
+Picture = NDArray[np.floating]
 
 MAX_LEAVES = 1000
 CORNERS = 14
@@ -29,7 +30,7 @@ def generate_pattern(seed: int, index: int, shape: int | tuple[int, int]) -> NDA
     rng = np.random.default_rng([seed, index])
     # A small pattern is shrunk from a larger one, as a photograph would be.
     shrink = math.ceil(SMALLEST_CANVAS / max(height, width))
-    size = fft.next_fast_len(max(height, width) * shrink, real=True)
+    size = cast(int, fft.next_fast_len(max(height, width) * shrink, real=True))
     scene = Image.fromarray(_with_background(rng, *_leaves(rng, size))).resize(
         (width, height), Image.Resampling.LANCZOS, (0, 0, width * shrink, height * shrink)
     )

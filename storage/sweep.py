@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..optics import InputError
-from . import Run, is_run
+from .runs.reader import Run
 
 PATTERNS, DARKS, REFERENCES = "patterns", "darks", "references"
 SPLITS = ("train", "validation", "test")
@@ -55,7 +55,7 @@ class SweepRun:
         self.path = self.run.path
         self.count: int = header.timepoints
         self.photons: tuple[float, ...] = tuple(header.plan["photons"])
-        self.frame_shape: tuple[int, int] = header.frame_shape
+        self.frame_shape = header.frame_shape
         self.pattern_shape: tuple[int, int] = tuple(header.plan["pattern_shape"])
         self.calibration: dict[str, Any] = header.calibration or {}
         self.simulated: bool = header.simulated
@@ -122,7 +122,3 @@ class SweepRun:
         for index in found:
             total += run.image(group, index)
         return (total / len(found)).astype(np.float32)
-
-
-def is_sweep(path: str | Path) -> bool:
-    return is_run(path) and Run(path).header.kind == "sweep"

@@ -1,11 +1,11 @@
 from .estimate import Estimate as Estimate
 from .notify import sending_word as sending_word
+from .opening import estimate_sweep as estimate_sweep
 from .plan import SweepPlan as SweepPlan
 from .recovery import LastingFault as LastingFault
 from .report import write_report as write_report
 from .resume import recorded_bench as recorded_bench
 from .session import SweepSummary as SweepSummary
-from .session import estimate_sweep as estimate_sweep
 from .session import run_sweep as run_sweep
 from .watch import LatestPair as LatestPair
 from .watch import SweepWatch as SweepWatch

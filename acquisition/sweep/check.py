@@ -74,6 +74,7 @@ class PairChecker:
         self._camera = calibration.camera(em_gain)
         self._photons = photons
         self._rivals: dict[Hashable, torch.Tensor] = {}
+        self._dark_photons = 0.0
         self._first_contrast: float | None = None
         self._recent: deque[_Fit] = deque(maxlen=51)
         self._last_image: NDArray[np.uint16] | None = None
@@ -112,12 +113,19 @@ class PairChecker:
         if problem is None and fit.contrast + 2 * fit.contrast_error < self._lowest_contrast():
             problem = (
                 f"a test pattern gave {max(fit.contrast, 0):.0%} of its calibrated contrast. Is "
-                "the SLM asleep, or covered by a window? If the optics have changed, calibrate"
+                "the SLM asleep, or covered by a window? If the optics have changed, calibrate."
             )
         if problem is None:
             self.shift_px = shift_px
             self._first_contrast = self._first_contrast or min(fit.contrast, 1.0)
         return Verdict(problem, fit.flux * self._photons, contrast=fit.contrast, shift_px=shift_px)
+
+    def follow_offset(self, darks: Sequence[NDArray[np.uint16]]) -> bool:
+        """A camera's offset drifts, which must not pass for light. False if the darks are lit."""
+        photons = float(np.median([self._camera.photons(dark).mean() for dark in darks]))
+        if is_dark := photons < self._photons / 2:
+            self._dark_photons = photons
+        return is_dark
 
     def _measure(
         self, image: NDArray[np.uint16], predicted: torch.Tensor, shift_px: tuple[float, float]
@@ -125,6 +133,7 @@ class PairChecker:
         """Pixels are clipped far above the brightest fringe, where only cosmic rays reach."""
         peak = 2 * self._photons * float(predicted.max())
         photons = self._camera.photons(image)
+        photons -= self._dark_photons
         np.minimum(photons, peak + 8 * math.sqrt(self._camera.variance(peak + 1)), out=photons)
         return self._model.measure(photons, self._photons, shift_px)
 
@@ -154,11 +163,11 @@ class PairChecker:
     def _verdict(self, fit: _Fit, rivals: list[Hashable], stale: bool) -> Verdict:
         limits = np.maximum(self.tolerance / 2, FALSE_ALARM_SIGMAS * fit.share_errors)
         found = [rivals[k] for k in np.argsort(-fit.shares) if fit.shares[k] > limits[k]]
-        problem = "the camera repeated its last frame" if stale else self._flux_problem(fit)
+        problem = "the camera repeated its last frame." if stale else self._flux_problem(fit)
         only_faint = problem is None and found == [BLANK] and fit.contrast > LOWEST_CONTRAST / 2
         if problem is None and found:
             share = min(fit.shares[rivals.index(found[0])], 1)
-            problem = f"the frame shows {share:.0%} of {found[0]}"
+            problem = f"the frame shows {share:.0%} of {found[0]}."
         telling = bool((limits + MISS_SIGMAS * fit.share_errors <= self.tolerance).all())
         return Verdict(
             problem,

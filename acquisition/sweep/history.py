@@ -28,6 +28,7 @@ class History:
         self.latest_retakes: deque[dict[str, Any]] = deque(maxlen=MAX_LISTED)
         self.check_ups: list[dict[str, Any]] = []
         self.starts_and_stops: list[dict[str, Any]] = []
+        self.lit_darks = 0
         for line in run.records():
             self._take_in(line)
 
@@ -48,6 +49,8 @@ class History:
             case "retake":
                 self.retake_causes[line["cause"]] += 1
                 self.latest_retakes.append(line)
+            case "darks":
+                self.lit_darks += line.get("lit", False)
             case "check-up":
                 self.check_ups.append(line)
             case "started" | "paused" | "stopped" | "finished":

@@ -1,5 +1,6 @@
 """One pass over the patterns at one photon level, with its retakes, darks and references."""
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from typing import TypeVar
@@ -25,6 +26,7 @@ CHECK_UP_AFTER_S = 600
 FLUX_DEADBAND = 0.02
 MAX_TRIM = 2.0
 PLAIN_RETAKES = 2
+SETBACKS = 12
 TARGET_INDEX = 10**9 + 3  # a generated pattern of good contrast, beyond the end of any sweep
 PAUSE_POLL_S = 0.05
 
@@ -40,6 +42,8 @@ class LevelPass:
         self._calibration = calibration = Calibration.from_json(writer.header.calibration)
         assert calibration.settling is not None
         self._settle_ms = calibration.settling.wait_ms
+        self._longest_settle_ms = 4 * self._settle_ms + 100
+        self._setbacks: deque[int] = deque(maxlen=SETBACKS)
         self._light = choose_light(bench, calibration, self._photons)
         self._exposure_ms = self._light.exposure_ms
         self._checker = PairChecker(calibration, self._photons, self._light.em_gain)
@@ -61,14 +65,15 @@ class LevelPass:
         ):
             self._start()
             for taken, (t, pattern) in enumerate(todo):
-                self._report_progress()
+                self._progress.update(self._done, self._tally)
                 overdue = self._bench.now() - self._checked_up_s > CHECK_UP_AFTER_S
                 if self._wait_while_paused() or overdue or (taken + 1) % CHECK_UP_EVERY == 0:
-                    self._check_up(LATER_CHECK_UP_FRAMES)
+                    self._check_up()
+                    self._watch.say(self._tally)
                 self._take(Slot(t, pattern))
                 if self._pipeline.rejected:
                     self._retake_rejected()
-            self._check_up(LATER_CHECK_UP_FRAMES)
+            self._check_up()
 
     def _start(self) -> None:
         self._progress.update(self._done, f"Setting the light to {self._photons:g} photon(s)")
@@ -77,12 +82,12 @@ class LevelPass:
         )
         self._exposure_ms = self._light.exposure_ms
         self._restore_filter()
+        self._take_darks(FIRST_CHECK_UP_FRAMES - LATER_CHECK_UP_FRAMES)
+        problem = None
         for _ in retries(self._engine):
-            if (verdict := self._align()).problem is None:
-                break
-        else:
-            raise LastingFault(f"The sweep cannot start: {verdict.problem}")  # pyright: ignore
-        self._check_up(FIRST_CHECK_UP_FRAMES)
+            if (problem := self._align().problem) is None:
+                return self._check_up(references=FIRST_CHECK_UP_FRAMES)
+        raise LastingFault(f"The sweep cannot start: {problem}")
 
     def _take(self, slot: Slot, settle_factor: float = 1) -> None:
         def attempt() -> Frame:
@@ -113,6 +118,17 @@ class LevelPass:
         self._pipeline.rejected.clear()
         for slot, verdict in rejected:
             self._insist(slot, verdict)
+            if slot.t is not None:
+                self._slow_down_if_need_be(slot.t)
+
+    def _slow_down_if_need_be(self, t: int) -> None:
+        """If most pairs fail, the SLM has become slower, and waiting costs less than retaking."""
+        self._setbacks.append(t)
+        most_fail = len(self._setbacks) == SETBACKS and t - self._setbacks[0] < 1.5 * SETBACKS
+        if most_fail and self._settle_ms < self._longest_settle_ms:
+            self._settle_ms = 1.5 * self._settle_ms + 5
+            self._setbacks.clear()
+            self._pipeline.log("slowed", settle_ms=self._settle_ms)
 
     def _insist(self, slot: Slot, verdict: Verdict) -> None:
         """Retake with ever more patience. If that fails, a test pattern shows what is wrong."""
@@ -153,14 +169,13 @@ class LevelPass:
         else:
             self._persist(lambda: self._bench.reconnect("slm"))
 
-    def _check_up(self, frames: int) -> None:
+    def _check_up(self, references: int = LATER_CHECK_UP_FRAMES) -> None:
         """Darks and references, the temperature, and the exposure that holds the photon level."""
         self._retake_rejected()
         temperature_c = self._wait_until_cold()
         self._restore_filter()
-        for _ in range(frames):
-            self._pipeline.save_dark(self._persist(lambda: self._frame(None)))
-        for _ in range(frames):
+        self._take_darks(LATER_CHECK_UP_FRAMES)
+        for _ in range(references):
             self._take(Slot(None, self._blank))
         self._retake_rejected()
         photons = float(np.median(self._pipeline.recent_photons))
@@ -173,6 +188,14 @@ class LevelPass:
         )
         self._trim(photons)
         self._checked_up_s = self._bench.now()
+
+    def _take_darks(self, count: int) -> None:
+        """With no shutter they are taken through the darkest filter, and say less."""
+        darks = [self._persist(lambda: self._frame(None)) for _ in range(count)]
+        images = [dark.image for dark in darks]
+        lit = self._bench.shutter is not None and not self._checker.follow_offset(images)
+        for dark in darks:
+            self._pipeline.save_dark(dark, lit)
 
     def _wait_until_cold(self) -> float | None:
         self._persist(self._camera.read_temperature_c)  # brings a lost camera back
@@ -217,7 +240,7 @@ class LevelPass:
     def _done(self) -> float:
         return self._run.frame_count / self._run.expected
 
-    def _report_progress(self) -> None:
+    @property
+    def _tally(self) -> str:
         run, retakes = self._run, self._watch.retakes
-        message = f"{run.frame_count:,} of {run.expected:,} pairs, {retakes:,} retakes"
-        self._progress.update(self._done, message)
+        return f"{run.frame_count:,} of {run.expected:,} pairs, {retakes:,} retakes"

@@ -57,8 +57,8 @@ class Pipeline:
     def wait_for_verdicts(self) -> None:
         self._checks.wait()
 
-    def save_dark(self, frame: Frame) -> None:
-        self._save_beside(DARKS, frame)
+    def save_dark(self, frame: Frame, lit: bool) -> None:
+        self._save_beside(DARKS, frame, lit=lit)
 
     def log(self, event: str, **fields: Any) -> None:
         self._disk.put(partial(self._writer.event, event, sync=False, level=self._level, **fields))

@@ -1,7 +1,6 @@
 """The page to read in the morning: one HTML file in the run."""
 
 from datetime import datetime
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ def write_report(path: str | Path, verification: Verification | None = None) -> 
     pages = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     pages.filters["clock"] = lambda s: f"{datetime.fromtimestamp(s):%Y-%m-%d %H:%M:%S}"
     pages.filters["commas"] = "{:,}".format
-    template = files(__package__).joinpath(REPORT).read_text(encoding="utf-8")
+    template = Path(__file__).with_name(REPORT).read_text(encoding="utf-8")
     names = sweep.names
     page = pages.from_string(template).render(
         sweep=sweep,
@@ -59,6 +58,11 @@ def _warnings(sweep: SweepRun, history: History) -> list[str]:
         warnings.append(
             "Over a tenth of the pairs were retaken. If frames often show the pattern before, the "
             "SLM has become slower: run `phasescope calibrate --only settling`."
+        )
+    if history.lit_darks:
+        warnings.append(
+            f"{history.lit_darks:,} darks hold over half as much light as a frame. Check that the "
+            "shutter closes and that no room light reaches the camera."
         )
     contrasts = history.pairs["contrast"][history.pairs["verified"]]
     if len(contrasts) and np.median(contrasts) < USUAL_CONTRAST:

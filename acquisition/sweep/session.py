@@ -4,27 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from wakepy import keep
 
 from ...devices import Bench
 from ...optics import Calibration, InputError, PhasescopeError, Progress
-from ...storage import RunHeader, RunWriter, Verification, refuse_existing, verify_run
-from ...storage.sweep import PATTERNS, SweepRun
-from ..calibration import ensure_calibration, load_calibration
-from ..engine import Engine
-from .estimate import Estimate, duration_s, free_bytes, needed_bytes, pattern_shape, require_room
+from ...storage import RunWriter, Verification, verify_run
 from .history import History
 from .level_pass import LevelPass
+from .opening import create_run, reopen_run
 from .patterns import store_patterns
-from .plan import SweepPlan, record_plan
-from .recovery import persist
+from .plan import SweepPlan
 from .report import write_report
-from .resume import bench_settings, refuse_changes, withdraw_damaged
 from .watch import SweepWatch
-
-MAX_SKIPPED_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -48,16 +40,6 @@ class SweepSummary:
         )
 
 
-def estimate_sweep(
-    path: str | Path, bench: Bench, plan: SweepPlan, progress: Progress | None = None
-) -> Estimate:
-    """For a new run. It reads the patterns and takes two dark frames, and writes nothing."""
-    progress = progress or Progress()
-    recorded = record_plan(plan, pattern_shape(bench), progress)
-    pairs = dict.fromkeys(recorded["photons"], recorded["count"])
-    return _estimate(Path(path), bench, load_calibration(bench), pairs, recorded["count"], progress)
-
-
 def run_sweep(
     path: str | Path,
     bench: Bench,
@@ -78,10 +60,10 @@ def run_sweep(
     with _awake(bench, watch):
         # A sweep that was killed before its run existed starts again, if its plan is given again.
         if resume and (path.exists() or plan == SweepPlan()):
-            writer = _reopen(path, bench, plan, progress, watch)
+            writer = reopen_run(path, bench, plan, progress, watch)
         else:
-            writer = _create(path, bench, plan, overwrite, progress, watch)
-        with writer, _reporting_failure(writer):
+            writer = create_run(path, bench, plan, overwrite, progress, watch)
+        with writer, _reporting_failure(writer, watch):
             _record(writer, bench, plan, progress, watch)
             verification = _verify(writer, progress)
     run, history = writer.run, History(writer.run)
@@ -107,98 +89,6 @@ def _awake(bench: Bench, watch: SweepWatch) -> Iterator[None]:
         yield
 
 
-def _create(
-    path: Path,
-    bench: Bench,
-    plan: SweepPlan,
-    overwrite: bool,
-    progress: Progress,
-    watch: SweepWatch,
-) -> RunWriter:
-    if (path / "journal.jsonl").exists() and not overwrite:
-        raise InputError(
-            f"{path} already exists. Add --resume to carry on with it, or --overwrite to replace "
-            "it, or choose another name."
-        )
-    refuse_existing(path, overwrite)
-    recorded = record_plan(plan, pattern_shape(bench), progress)
-    _tell_skipped(recorded["skipped"], watch)
-    count, photons = recorded["count"], recorded["photons"]
-    require_room(path, needed_bytes(bench, [count] * len(photons), count))
-    calibration = persist(
-        Engine(bench, progress), lambda: ensure_calibration(bench, photons, progress)
-    )
-    pairs = dict.fromkeys(photons, count)
-    watch.say(str(_estimate(path, bench, calibration, pairs, count, progress)))
-    header = _header(bench, plan, recorded, calibration, progress)
-    return RunWriter.create(path, header, overwrite)
-
-
-def _header(
-    bench: Bench,
-    plan: SweepPlan,
-    recorded: dict[str, Any],
-    calibration: Calibration,
-    progress: Progress,
-) -> RunHeader:
-    return RunHeader(
-        kind="sweep",
-        frame_shape=bench.require_camera("A sweep").shape,
-        timepoints=recorded["count"],
-        channels=tuple(f"{level:g} photons a pixel" for level in recorded["photons"]),
-        plan=recorded,
-        bench=bench_settings(bench, progress),
-        calibration=calibration.to_json(),
-        simulated=bench.simulated,
-        sample=plan.sample,
-        notes=plan.notes,
-    )
-
-
-def _tell_skipped(skipped: list[str], watch: SweepWatch) -> None:
-    for reason in skipped[:MAX_SKIPPED_SHOWN]:
-        watch.say(f"Skipped: {reason}")
-    if len(skipped) > MAX_SKIPPED_SHOWN:
-        watch.say(f"Skipped {len(skipped) - MAX_SKIPPED_SHOWN:,} more, which the report lists.")
-
-
-def _reopen(
-    path: Path, bench: Bench, plan: SweepPlan, progress: Progress, watch: SweepWatch
-) -> RunWriter:
-    header = SweepRun(path).run.header
-    refuse_changes(header, plan, bench, progress)
-    with RunWriter.resume(path) as writer:
-        if damaged := withdraw_damaged(writer, progress):
-            watch.say(f"{damaged:,} damaged image(s) were set aside, to be taken again.")
-    run = writer.run
-    if not run.complete:
-        lacking = (~run.present).sum(axis=(0, 2)).tolist()
-        pairs = dict(zip(header.plan["photons"], lacking, strict=True))
-        patterns = header.timepoints - len(run.indices(PATTERNS))
-        calibration = Calibration.from_json(header.calibration)
-        estimate = _estimate(path, bench, calibration, pairs, patterns, progress)
-        require_room(path, estimate.size_bytes)
-        watch.say(f"Resuming after {run.frame_count:,} pairs. {estimate}")
-    return RunWriter.resume(path)
-
-
-def _estimate(
-    path: Path,
-    bench: Bench,
-    calibration: Calibration | None,
-    pairs: dict[float, int],
-    patterns: int,
-    progress: Progress,
-) -> Estimate:
-    return Estimate(
-        sum(pairs.values()),
-        duration_s(bench, calibration, pairs, progress),
-        needed_bytes(bench, list(pairs.values()), patterns),
-        free_bytes(path),
-        bench.clock.virtual,
-    )
-
-
 def _record(
     writer: RunWriter, bench: Bench, plan: SweepPlan, progress: Progress, watch: SweepWatch
 ) -> None:
@@ -222,7 +112,7 @@ def _verify(writer: RunWriter, progress: Progress) -> Verification:
 
 
 @contextmanager
-def _reporting_failure(writer: RunWriter) -> Iterator[None]:
+def _reporting_failure(writer: RunWriter, watch: SweepWatch) -> Iterator[None]:
     """The morning's reader learns why the sweep stopped, unless the disk is the reason."""
     try:
         yield
@@ -231,8 +121,11 @@ def _reporting_failure(writer: RunWriter) -> Iterator[None]:
         with suppress(PhasescopeError, OSError):
             writer.event("stopped", reason="Interrupted." if interrupted else str(error))
             write_report(writer.path)
-        error.add_note(
+        advice = (
             f"{writer.run.frame_count:,} of {writer.run.expected:,} pairs are safe. "
             f"To carry on, run `phasescope sweep {writer.path} --resume`."
         )
+        error.add_note(advice)
+        if interrupted:  # which ends a program without a word
+            watch.say(advice)
         raise

@@ -104,6 +104,15 @@ def test_darkness_and_a_frame_delivered_twice_are_named():
     assert first.problem is None and "repeated" in second.problem
 
 
+def test_a_drift_of_the_cameras_offset_is_not_taken_for_light():
+    scene = Scene()
+    drift = np.uint16(0.3 * scene.camera.counts_per_photon)
+    assert not scene.checker.follow_offset([scene.frame({0: 1})])
+    assert scene.checker.follow_offset([scene.frame({0: 1}, flux=0) + drift])
+    verdict = scene.checker.judge(0, scene.pattern(0), scene.frame({0: 1}) + drift)
+    assert verdict.verified and verdict.photons == pytest.approx(1, abs=0.02)
+
+
 def test_a_cosmic_ray_costs_no_retake():
     scene = Scene()
     for t in range(10):

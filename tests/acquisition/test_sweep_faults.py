@@ -55,6 +55,16 @@ def test_no_pair_is_mislabelled_or_missing(path):
     assert audit.needless_retakes <= 1
 
 
+def test_it_learns_to_wait_for_an_slm_that_has_become_slower(path, bench):
+    crystal = bench.simulator.crystal
+    at_pattern(bench, 1, lambda: setattr(crystal, "delay_s", crystal.delay_s + 0.075))
+    witness = Witness(bench)
+    run_sweep(path, bench, SweepPlan(count=36))
+    attempts = [SweepRun(path).pair(t).attempt for t in range(36)]
+    assert min(attempts[1:10]) > 1 and max(attempts[-6:]) == 1
+    assert witness.audit(path).saved.max() < 0.25
+
+
 def test_flat_repeated_and_finest_patterns_do_not_stall_it(path, tmp_path, bench):
     photo, board = generate_pattern(0, 0, 64), np.indices((64, 64)).sum(0) % 2 * 255
     flats = [np.full((64, 64), grey) for grey in (0, 0, 1, 128, 128, 255)]
