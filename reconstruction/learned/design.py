@@ -11,6 +11,7 @@ from .ls_dnn import LowBandOnly, LsDnn
 from .network import Network
 from .plan import DEFAULT_Q, DNN_L, LS_DNN, UNROLLED, TrainingPlan
 from .unrolled import Unrolled
+from .wiener import steps_needed
 
 _UNROLLED_WIDTHS = (16, 32, 48)
 _LS_DNN_WIDTHS = (24, 40, 64, 64, 64, 64)
@@ -23,7 +24,7 @@ class Design(Record):
     method: Literal["unrolled", "ls-dnn", "dnn-l"]
     grid_step: float = Field(ge=1, le=2)
     widths: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field(min_length=1, max_length=8)
-    linear_steps: int = Field(default=0, ge=0, le=32)
+    wiener_steps: int = Field(default=0, ge=0, le=100)
     stages: int = Field(default=0, ge=0, le=16)
     q: float = DEFAULT_Q
     end_to_end: bool = False
@@ -32,7 +33,8 @@ class Design(Record):
     def for_plan(cls, plan: TrainingPlan, geometry: Geometry, on_gpu: bool) -> Self:
         method = plan.method or UNROLLED
         if method == UNROLLED:
-            widths, chain = _UNROLLED_WIDTHS, {"linear_steps": 8, "stages": 3}
+            widths = _UNROLLED_WIDTHS
+            chain = {"wiener_steps": steps_needed(geometry), "stages": 4 if on_gpu else 3}
         else:
             # With no wave model inside, the U-Net itself must see across the whole object.
             depth = max(2, (max(geometry.object_shape) - 1).bit_length() - 2)
@@ -51,7 +53,7 @@ class Design(Record):
 
     def build(self, light: Light) -> Network:
         if self.method == UNROLLED:
-            return Unrolled(light, self.widths, self.linear_steps, self.stages)
+            return Unrolled(light, self.widths, self.wiener_steps, self.stages)
         if self.method == LS_DNN:
             return LsDnn(light, self.widths, self.end_to_end, self.q)
         return LowBandOnly(self.widths, self.end_to_end)

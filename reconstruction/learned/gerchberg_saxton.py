@@ -18,7 +18,7 @@ def gerchberg_saxton(
     light: Light, modulus: torch.Tensor, iterations: int = ITERATIONS
 ) -> torch.Tensor:
     """Eq. 18. Light that misses the sensor is left as it is."""
-    wave, middle = light.wave, sum(light.phase_limits) / 2
+    wave, middle = light.wave, light.middle_rad
     phase = approximant(light, modulus)
     for _ in range(iterations - 1):
         transmittance = wave.transmittance(phase)

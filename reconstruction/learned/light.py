@@ -45,9 +45,10 @@ class Light(torch.nn.Module):
         super().__init__()
         self.wave = WaveModel(calibration, step)
         self.statistics = RootStatistics(camera, level)
-        self.camera, self.level = camera, level
+        self.calibration, self.camera, self.level = calibration, camera, level
         assert calibration.slm is not None
         self.phase_limits = (min(calibration.slm.phase_rad), max(calibration.slm.phase_rad))
+        self.middle_rad = sum(self.phase_limits) / 2
         geometry, coverage = self.wave.geometry, self.wave.coverage
         self.noise_rad2 = step**2 / (2 * self.statistics.information * float(coverage.max()))
         shape = geometry.camera_shape

@@ -1,11 +1,10 @@
 """Pairs for training and scoring: measured ones read from the run as needed, and synthetic ones."""
 
+import copy
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,33 +23,21 @@ _FEWEST_FOR_VALIDATION = 16
 _PASSES_OVER_MEASURED = 8
 _FEWEST_PATTERNS = 800
 _GENERATOR_SEED = 2**40 + 5  # not one that a sweep's test patterns come from
-_BATCHES_AHEAD = 6
+_BATCHES_AHEAD = 8
+_CACHE_BYTES = 2**28
 
 
-@dataclass(frozen=True)
-class MeasuredPair:
-    frame: NDArray[Any]
-    pattern: NDArray[np.uint8]
-    shift_px: tuple[float, float]
-
-    @classmethod
-    def read(cls, sweep: SweepRun, index: int, level: int) -> "MeasuredPair":
-        drift = sweep.pair(index, level).shift_px
-        return cls(sweep.frame(index, level), sweep.pattern(index), drift)
-
-    def prepared(self, light: Light) -> tuple[torch.Tensor, torch.Tensor]:
-        """The frame's modulus, and the phase that was displayed."""
-        modulus = light.modulus(light.photons(self.frame), self.shift_px)
-        return modulus, light.wave.phase(self.pattern)
+def read_modulus(sweep: SweepRun, index: int, level: int, light: Light) -> torch.Tensor:
+    photons = light.photons(sweep.frame(index, level))
+    return light.modulus(photons, sweep.pair(index, level).shift_px)
 
 
 def read_pairs(
     sweep: SweepRun, indices: Sequence[int], level: int, light: Light
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Moduli and phases, with one raw frame in memory at a time."""
-    prepared = [MeasuredPair.read(sweep, index, level).prepared(light) for index in indices]
-    moduli, phases = zip(*prepared, strict=True)
-    return torch.stack(moduli), torch.stack(phases)
+    moduli = torch.stack([read_modulus(sweep, index, level, light) for index in indices])
+    return moduli, light.wave.phase(np.stack([sweep.pattern(index) for index in indices]))
 
 
 def split_for_training(sweep: SweepRun, level: int) -> tuple[list[int], list[int]]:
@@ -85,8 +72,12 @@ class Batches:
         self.damaged: set[int] = set()
         self.waited_s = 0.0
         self._pattern = lru_cache(maxsize=2048)(self._read_pattern)
+        cached = _CACHE_BYTES // (2 * light.on_sensor.numel())
+        self._modulus = lru_cache(maxsize=cached)(self._read_modulus)
         self._noise = torch.Generator(light.on_sensor.device)
-        self._readers = ThreadPoolExecutor(3 if light.on_sensor.is_cuda else 1)
+        # The readers work on the CPU, so that a GPU never stops for them.
+        self._readers_light = copy.deepcopy(light).cpu()
+        self._readers = ThreadPoolExecutor(4 if light.on_sensor.is_cuda else 1)
         self._ahead: dict[int, Future] = {}
 
     def close(self) -> None:
@@ -101,14 +92,18 @@ class Batches:
         asked = time.perf_counter()
         measured, patterns, noise_seed = self._ahead.pop(step).result()
         self.waited_s += time.perf_counter() - asked
-        light = self._light
-        prepared = [[part[None] for part in pair.prepared(light)] for pair in measured]
-        if patterns:
-            greys = torch.from_numpy(np.stack(patterns)).to(self._noise.device)
-            noisy = light.simulate(light.wave.predict(greys), self._noise.manual_seed(noise_seed))
-            prepared.append([noisy, light.wave.phase(greys)])
-        moduli, phases = zip(*prepared, strict=True)
-        return torch.cat(moduli), torch.cat(phases)
+        wave, greys = self._light.wave, self._to_device(patterns)
+        moduli = [self._to_device(torch.stack(measured)).float()] if measured else []
+        if len(measured) < self.size:
+            intensity = wave.predict(greys[len(measured) :])
+            moduli.append(self._light.simulate(intensity, self._noise.manual_seed(noise_seed)))
+        return torch.cat(moduli), wave.phase(greys)
+
+    def _to_device(self, tensor: torch.Tensor) -> torch.Tensor:
+        device = self._noise.device
+        if device.type == "cuda":
+            return tensor.pin_memory().to(device, non_blocking=True)
+        return tensor.to(device)
 
     def _measured_share(self, step: int, expected_steps: float) -> float:
         """It rises to the end, so that the real bench has the last word over its model."""
@@ -119,27 +114,29 @@ class Batches:
 
     def _read(
         self, step: int, measured_share: float
-    ) -> tuple[list[MeasuredPair], list[NDArray[np.uint8]], int]:
-        rng = np.random.default_rng([*self._seed, step])
-        measured, patterns = [], []
-        while len(measured) + len(patterns) < self.size:
+    ) -> tuple[list[torch.Tensor], torch.Tensor, int]:
+        """The measured moduli; their patterns, then those to simulate; a seed for the noise."""
+        rng, count = np.random.default_rng([*self._seed, step]), len(self._indices)
+        moduli, shown, varied = [], [], []
+        while len(shown) + len(varied) < self.size:
             is_measured = rng.random() < measured_share
-            choices = (
-                len(self._indices) if is_measured else max(len(self._indices), _FEWEST_PATTERNS)
-            )
-            choice = int(rng.integers(choices))
+            choice = int(rng.integers(count if is_measured else max(count, _FEWEST_PATTERNS)))
             try:
+                pattern = self._pattern(choice)
                 if is_measured:
-                    measured.append(
-                        MeasuredPair.read(self._sweep, self._indices[choice], self._level)
-                    )
+                    moduli.append(self._modulus(choice))
+                    shown.append(pattern)
                 else:
-                    patterns.append(vary(self._pattern(choice), rng))
+                    varied.append(vary(pattern, rng))
             except StorageError:
                 self.damaged.add(self._indices[choice])
-                if len(self.damaged) > len(self._indices) / 10:
+                if len(self.damaged) > count / 10:
                     raise
-        return measured, patterns, int(rng.integers(2**62))
+        return moduli, torch.from_numpy(np.stack(shown + varied)), int(rng.integers(2**62))
+
+    def _read_modulus(self, choice: int) -> torch.Tensor:
+        index = self._indices[choice]
+        return read_modulus(self._sweep, index, self._level, self._readers_light).half()
 
     def _read_pattern(self, choice: int) -> NDArray[np.uint8]:
         """The run's training patterns, and after them generated ones if they are few."""

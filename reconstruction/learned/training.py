@@ -218,8 +218,9 @@ def _starting_model(plan: TrainingPlan, setting: Setting, device: torch.device) 
     if earlier is not None:
         if plan.method not in (None, earlier.method):
             raise InputError(f"{plan.fine_tune} is {earlier.method}: fine-tuning keeps the method.")
-        changes = {"grid_step": design.grid_step} | ({} if plan.q is None else {"q": plan.q})
-        design = earlier.card.design.replace(**changes)
+        kept = earlier.card.design
+        q = kept.q if plan.q is None else plan.q
+        design = kept.replace(grid_step=design.grid_step, wiener_steps=design.wiener_steps, q=q)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(plan.seed)
         model = PhaseModel(ModelCard(design=design, setting=setting), device)

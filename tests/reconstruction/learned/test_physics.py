@@ -17,7 +17,7 @@ from phasescope.reconstruction.learned.light import Light, grid_step
 from phasescope.reconstruction.learned.ls_dnn import npcc, power_law_filter
 from phasescope.reconstruction.learned.photon_statistics import RootStatistics, root_moments
 from phasescope.reconstruction.learned.scores import pcc, psnr_db
-from phasescope.reconstruction.learned.unrolled import Unrolled
+from phasescope.reconstruction.learned.wiener import WienerEstimate, steps_needed
 
 EMCCD = optics.CameraResponse(offset=0, read_noise=1, counts_per_photon=50, excess_noise=2)
 
@@ -101,7 +101,7 @@ def test_wiener_estimate_is_stable_on_other_benches(defocus_um, photons):
     light, greys = light_of(tiny_calibration(defocus_um=defocus_um), photons), patterns(6)
     modulus = light.simulate(light.wave.predict(greys), torch.manual_seed(0))
     truth = light.wave.phase(greys)
-    found = Unrolled(light, (8,), 8, 1).wiener_estimate(light, modulus)
+    found = WienerEstimate(light, steps_needed(light.wave.geometry))(modulus)
     no_frame = psnr_db(torch.full_like(truth, 1.25), truth, 2.5).mean()
     assert psnr_db(found, truth, 2.5).mean() > no_frame + 1
 
@@ -109,10 +109,10 @@ def test_wiener_estimate_is_stable_on_other_benches(defocus_um, photons):
 def test_laser_power_does_not_change_the_phase():
     calibration, greys = tiny_calibration(), patterns(8)
     light = light_of(calibration, 10.0)
-    network, contrasts = Unrolled(light, (8,), 8, 1), []
+    estimate, contrasts = WienerEstimate(light, 10), []
     for photons in (8.0, 12.5):
         modulus = light.modulus(light.photons(raw_frame(calibration, greys, photons)))
-        contrasts.append(float(network.wiener_estimate(light, modulus).std()))
+        contrasts.append(float(estimate(modulus).std()))
     assert contrasts[0] == pytest.approx(contrasts[1], rel=0.05)
 
 

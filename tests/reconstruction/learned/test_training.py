@@ -87,13 +87,12 @@ def test_fine_tuning_moves_a_model_to_another_level(sweep, tmp_path, model_file)
 
 def test_test_pairs_are_never_read(sweep, tmp_path, monkeypatch):
     read = set()
+
+    def spying(original):
+        return lambda run, t, *rest: read.add(t) or original(run, t, *rest)
+
     for name in ("frame", "pattern"):
-
-        def spy(self, t, *rest, original=getattr(SweepRun, name)):
-            read.add(t)
-            return original(self, t, *rest)
-
-        monkeypatch.setattr(SweepRun, name, spy)
+        monkeypatch.setattr(SweepRun, name, spying(getattr(SweepRun, name)))
     train(sweep, tmp_path / "m", TrainingPlan("dnn-l", epochs=5, end_to_end=True, **SMALL))
     assert read == set(range(40)) - set(SweepRun(sweep).indices(0, "test"))
 
