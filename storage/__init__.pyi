@@ -27,7 +27,7 @@ from .sources.run import digest_run as digest_run
 from .sources.stack import Source as Source
 from .sources.stack import Stack as Stack
 from .sources.stack import digest_files as digest_files
-from .z_list import parse_z_list as parse_z_list
-from .z_list import read_z_list as read_z_list
 from .sweep import PairRecord as PairRecord
 from .sweep import SweepRun as SweepRun
+from .z_list import parse_z_list as parse_z_list
+from .z_list import read_z_list as read_z_list

@@ -4,6 +4,8 @@ import csv
 import json
 import math
 import re
+import unicodedata
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ _NUMBER = re.compile(rf"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?({_UNIT})?
 _Z_LABEL = re.compile(r"(?<![a-z])(d?z|zpos\w*|defocus|focus|position ?z)(?![a-z])")
 _COUNTER_LABEL = re.compile(r"index|idx|slice|plane|number|step|(?<![a-z])(no|nr)(?![a-z])|#")
 _UNIT_IN_LABEL = re.compile(rf"(?<![a-z])({_UNIT})(?![a-z])")
-_TIDY = str.maketrans("−–—\xa0\u202f\u2009", "---   ", "\u200b\ufeff\x1a")
+_TIDY = str.maketrans("−–—", "---", "\u200b\ufeff\x1a`")
 
 
 class Row(NamedTuple):
@@ -53,7 +55,8 @@ def _is_file(path: Path) -> bool:
 def parse_z_list(text: str, origin: str = "the z list") -> tuple[float, ...]:
     """One row or one column of numbers. In a wider table, the column must be headed z."""
     try:
-        label, cells = _z_cells(_rows(text.translate(_TIDY).lower()))
+        tidy = unicodedata.normalize("NFKC", text).translate(_TIDY).lower()
+        label, cells = _z_cells(_rows(tidy))
         _refuse_thousands(cells)
         return _positions_um(label, cells)
     except (ValueError, csv.Error) as error:
@@ -61,8 +64,11 @@ def parse_z_list(text: str, origin: str = "the z list") -> tuple[float, ...]:
 
 
 def _rows(text: str) -> list[Row]:
-    text = re.sub(r"(?<![a-z])z(_\w+)? *[=:] *", r"z\1 ", text)
-    text = re.sub(r"[\[\](){}]", " ", text)
+    # As code has it: z_um = [-8, 0, 8];
+    text = re.sub(r"\Az(?:_(\w+))? *[=:] *(?=[\[(\d+-])", r"z \1\n", text)
+    # As a spreadsheet may write a negative number: (2.5)
+    text = re.sub(r"\((\d+(?:[.,]\d+)?)\)", r"-\1", text)
+    text = re.sub(r"\];|[\[\](){}]", " ", text)
     lines = {
         number: line.strip(" ")
         for number, line in enumerate(text.splitlines(), 1)
@@ -78,7 +84,7 @@ def _separator(lines: list[str]) -> str:
     for mark in "\t;|":
         if any(mark in line.strip() for line in data):
             return mark
-    unquoted = [re.sub(r'"[^"]*"', "0", line).strip() for line in data]
+    unquoted = [re.sub(r'"[^"]*"', "?", line).strip() for line in data]
     if not any("," in line for line in unquoted):
         return ""
     words = [word for line in unquoted for word in re.sub(rf" ({_UNIT})\b", "", line).split()]
@@ -103,21 +109,42 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _z_cells(rows: list[Row]) -> tuple[str, list[tuple[int, str]]]:
     """The text that may name the unit, and each position's line and text."""
-    headed = [i for i, row in enumerate(rows) if any(map(_Z_LABEL.search, row.cells))]
-    across = [rows[i] for i in headed if _is_labelled_row(rows[i])]
+    across = [row for row in rows if _is_labelled_row(row)]
     if len(across) == 1:
         line, (label, *cells) = across[0].line, _filled(across[0].cells)
         return label, [(line, cell) for cell in cells]
-    headings = [i for i in headed if not rows[i].numbers and any(r.numbers for r in rows[i:])]
-    first = next((i for i, row in enumerate(rows) if _is_data(row)), None)
-    first = max(headings[-1] + 1, first or 0) if headings else first
-    if first is None:
-        raise ValueError("it holds no numbers" if len(rows) != 1 else _first_word(rows[0]))
-    heading = rows[first - 1].cells if first else []
-    data = [r for r in rows[first:] if not r.cells[0].startswith(("#", "%")) and r.cells != heading]
+    first = _first_data_row(rows)
+    heading = _heading(rows[:first])
+    data = [r for r in rows[first:] if not _is_comment(r) and r.cells != heading]
     if len(data) == 1:
         return " ".join(heading), [(data[0].line, cell) for cell in _filled(data[0].cells)]
     return _z_column(heading, data)
+
+
+def _first_data_row(rows: list[Row]) -> int:
+    starts = [i for i, row in enumerate(rows) if _is_data(row)]
+    if not starts:
+        raise ValueError("it holds no numbers" if len(rows) != 1 else _first_word(rows[0]))
+    # One number above a z heading is part of the title, such as a date.
+    headed = (i for i in starts[:2] if i and any(map(_Z_LABEL.search, rows[i - 1].cells)))
+    return next((i for i in headed if i == starts[0] or not _is_comment(rows[i - 1])), starts[0])
+
+
+def _heading(above: list[Row]) -> list[str]:
+    """The row just above the numbers. Units may have a row of their own."""
+    if len(above) < 2 or not any(map(_Z_LABEL.search, above[-2].cells)):
+        return above[-1].cells if above else []
+    names, below = above[-2].cells, above[-1].cells
+    if any(re.fullmatch(_UNIT, cell) for cell in below):
+        return [" ".join(parts) for parts in zip_longest(names, below, fillvalue="")]
+    spoilt_number = re.search(r"\d|^(nan|inf|n/?a|#\S+)$", below[-1])
+    if spoilt_number and len(names) == 1 and not _Z_LABEL.search(" ".join(below)):
+        raise ValueError(f"on line {above[-1].line}, {_first_word(above[-1])}")
+    return below
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith(("#", "%"))
 
 
 def _filled(cells: list[str]) -> list[str]:
@@ -127,12 +154,14 @@ def _filled(cells: list[str]) -> list[str]:
 
 
 def _is_labelled_row(row: Row) -> bool:
-    label, *rest = _filled(row.cells)
+    label, *rest = _filled(row.cells) or [""]
     return bool(_Z_LABEL.search(label)) and len(row.numbers) == len(rest) > 1
 
 
 def _is_data(row: Row) -> bool:
     """A title may hold a number, but it also holds more words than a file's name."""
+    if re.match(r"[-+]\d|[\d.,]+-$", row.cells[0]):  # also when mistyped, so that it is reported
+        return True
     words = len(_filled(row.cells)) - len(row.numbers)
     named = any(re.search(r"\.\w{3,4}$", cell) for cell in row.cells if cell not in row.numbers)
     starts_with_number = bool(row.numbers) and _filled(row.cells)[0] == row.numbers[0]
@@ -140,7 +169,7 @@ def _is_data(row: Row) -> bool:
 
 
 def _first_word(row: Row) -> str:
-    word = next(cell for cell in row.cells if cell not in row.numbers)
+    word = next((cell for cell in row.cells if cell and cell not in row.numbers), "")
     return f"{word[:40]!r} is not a number"
 
 
@@ -168,6 +197,11 @@ def _counts_rows(cells: list[str]) -> bool:
 
 def _refuse_thousands(cells: list[tuple[int, str]]) -> None:
     with_comma = [(line, cell) for line, cell in cells if "," in cell]
+    if with_comma and (with_point := [cell for _, cell in cells if "." in cell]):
+        raise ValueError(
+            f"{with_comma[0][1]!r} has a comma and {with_point[0]!r} a point; use one decimal "
+            "mark, and none for thousands"
+        )
     if with_comma and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}\D*", c) for _, c in with_comma):
         line, cell = with_comma[0]
         raise ValueError(f"on line {line}, the comma in {cell!r} may mark decimals or thousands")

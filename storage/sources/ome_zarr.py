@@ -82,7 +82,7 @@ def _open_image(
     hyperstack = Hyperstack(
         path, axes, tuple(sizes), (height, width), array.dtype.numpy_dtype, read
     )
-    _add_placement(hyperstack, multiscale, "ome_writers" in attributes, notes)
+    _add_placement(hyperstack, multiscale, notes)
     return hyperstack, array_folder
 
 
@@ -91,9 +91,7 @@ def _letter(axis: dict[str, str]) -> str:
     return by_name or {"space": "Z", "time": "T", "channel": "C"}.get(axis.get("type", ""), "Q")
 
 
-def _add_placement(
-    stack: Hyperstack, multiscale: dict[str, Any], by_ome_writers: bool, notes: list[str]
-) -> None:
+def _add_placement(stack: Hyperstack, multiscale: dict[str, Any], notes: list[str]) -> None:
     axes = multiscale["axes"]
     scale, start = np.ones(len(axes)), np.zeros(len(axes))
     for owner in (multiscale["datasets"][0], multiscale):
@@ -109,8 +107,11 @@ def _add_placement(
         return
     stack.optics |= square_pixel(step_um.get("x"), step_um.get("y"), notes)
     z_step_um, z_start_um = step_um.get("z"), start_um.get("z")
-    if by_ome_writers and z_step_um == 1:
-        notes.append("Its z step of 1 µm is not used: ome-writers records any uneven z so.")
+    if z_step_um == 1 and not z_start_um:
+        notes.append(
+            "Its z step of exactly 1 µm is not trusted, as programs also store that for unknown "
+            "or uneven steps. If it is right, add --z-step-um 1."
+        )
     elif z_step_um and z_start_um:
         z_axis = stack.axes.index("Z")
         stack.z_at = lambda place: round(z_start_um + place[z_axis] * z_step_um, 9)

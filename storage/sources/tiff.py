@@ -14,7 +14,7 @@ from tifffile import TiffFile, TiffPageSeries
 from ...optics import InputError
 from .hyperstack import Hyperstack, Place, plane_number
 from .stack import Source, check_claims, size_text
-from .tiff_metadata import add_metadata
+from .tiff_metadata import add_metadata, whole_page
 
 # tifffile logs damage and carries on with what is left. We refuse such files in our own words.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -82,7 +82,7 @@ def _check_planes(path: Path, tiff: TiffFile, series: TiffPageSeries) -> list[Pa
             raise _cut_off(path, f"it claims {claimed:,} planes but holds {held:,}")
     if series.dataoffset is not None:
         ends = [(series.keyframe.parent.filehandle, series.dataoffset + series.nbytes)]
-    elif len(series) < held or any(page is None for page in series):
+    elif len(series) < held or any(page is None or not page.offset for page in series):
         raise _cut_off(path, "some of its planes, or the files that hold them, are missing")
     else:
         ends = [
@@ -133,7 +133,9 @@ def _hyperstack(path: Path, series: TiffPageSeries) -> Hyperstack:
 def _read_page(series: TiffPageSeries, number: int) -> NDArray[Any]:
     page = series.keyframe
     if series.dataoffset is None:
-        return series.asarray(key=number)
+        # By the plane's own directory: for Micro-Manager, tifffile only assumes where pixels start.
+        with whole_page(series, number) as own:
+            return own.asarray()
     dtype = series.dtype.newbyteorder(page.parent.byteorder)
     offset = series.dataoffset + number * page.nbytes
     data = np.fromfile(page.parent.filehandle.path, dtype, page.size, offset=offset)

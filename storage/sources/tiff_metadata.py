@@ -1,5 +1,7 @@
 """The pixel size, plane positions and optics that each kind of TIFF states."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 from xml.etree import ElementTree
 
@@ -23,6 +25,17 @@ def add_metadata(
         _add_ome(stack, ElementTree.fromstring(tiff.ome_metadata or ""), number, notes)
     if MICRO_MANAGER_TAG in series.keyframe.tags:
         _add_micro_manager(stack, tiff, series)
+
+
+@contextmanager
+def whole_page(series: TiffPageSeries, number: int) -> Iterator[TiffPage]:
+    """With its own tags, and with its file open: tifffile closes the others of a data set."""
+    page = series[number]
+    assert page is not None
+    file = page.parent.filehandle
+    with closing(file) if file.closed else nullcontext():
+        file.open()
+        yield page.aspage()
 
 
 def _add_resolution(stack: Hyperstack, tiff: TiffFile, page: TiffPage, notes: list[str]) -> None:
@@ -90,14 +103,8 @@ def _add_micro_manager(stack: Hyperstack, tiff: TiffFile, series: TiffPageSeries
     by_ome = stack.z_at
 
     def z_at(place: Place) -> float | None:
-        page = series[plane_number(place, stack.sizes)]
-        assert page is not None
-        with page.parent.filehandle.lock:
-            reopened = page.parent.filehandle.closed
-            page.parent.filehandle.open()
-            stated = page.aspage().tags.valueof(MICRO_MANAGER_TAG, {}).get("ZPositionUm")
-            if reopened:
-                page.parent.filehandle.close()
+        with whole_page(series, plane_number(place, stack.sizes)) as page:
+            stated = page.tags.valueof(MICRO_MANAGER_TAG, {}).get("ZPositionUm")
         return by_ome(place) if stated is None else float(stated)
 
     stack.z_at = z_at

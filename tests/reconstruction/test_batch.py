@@ -1,0 +1,252 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from support import stack_files as files
+from support.stack_files import FLAGS, OPTICS, Z_UM, bump, render, save_run
+
+from phasescope.optics import Cancelled, Progress
+from phasescope.reconstruction import reconstruct
+from phasescope.reconstruction.batch import Incomplete, Settings, reconstruct_files, stacks
+from phasescope.storage import RunWriter, open_result
+
+STACK = render()
+QUICK = ("--method", "gp-tie")
+Z_FLAG = ("--z-um", ",".join(map(str, Z_UM)))
+GP_TIE = Settings(method="gp-tie")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def solves(monkeypatch):
+    calls = []
+
+    def counted(*args, **options):
+        calls.append(args)
+        return reconstruct(*args, **options)
+
+    monkeypatch.setattr(stacks, "reconstruct", counted)
+    return calls
+
+
+def clean_phase(stack=STACK, z_um=Z_UM, **options):
+    return reconstruct(stack, z_um, OPTICS, method="gp-tie", **options).phase
+
+
+@pytest.mark.parametrize(
+    ("save", "flags"),
+    [
+        (lambda p: save_run(p / "a.ome.zarr", [STACK + 500], dark=500), ()),
+        (lambda p: files.save_matlab(p / "a.mat", files.matlab_variables(STACK)), ("--na", 0.5)),
+        (lambda p: files.save_npy(p / "a.npy", STACK + 300), (*FLAGS, *Z_FLAG, "--dark", 300)),
+        (lambda p: files.save_folder(p / "a", STACK, [f"z={z}.png" for z in Z_UM]), FLAGS),
+        (lambda p: files.save_imagej(p / "a.tif", STACK, spacing=7), (*FLAGS, *Z_FLAG)),
+        (
+            lambda p: files.save_tiff(
+                p / "a.ome.tif", STACK[::-1], metadata=files.ome_metadata(Z_UM[::-1])
+            ),
+            FLAGS,
+        ),
+        (
+            lambda p: save_run(p / "a.ome.zarr", [STACK], [100 - z for z in Z_UM]),
+            ("--focus-um", 100, "--flip-z"),
+        ),
+    ],
+)
+def test_every_form_gives_the_clean_phase(cli, tmp_path, save, flags):
+    done = cli("reconstruct", save(tmp_path), "-o", "phase.npy", *QUICK, *flags, "--json")
+    assert (done.status, done.json["ok"], done.json["results"][0]["status"]) == (0, True, "done")
+    np.testing.assert_allclose(np.load("phase.npy"), clean_phase(), atol=1e-3)
+
+
+def test_the_default_method_gives_the_bumps_height_in_radians(cli, tmp_path):
+    assert cli("reconstruct", save_run(tmp_path / "a", [STACK]), "-o", "phase.tif").status == 0
+    phase = tifffile.imread("phase.tif")
+    assert (phase - np.median(phase))[22, 35] == pytest.approx(bump()[22, 35], rel=0.05)
+
+
+@pytest.mark.parametrize("focus_plane", [5, 2])
+def test_even_steps_are_centred_on_the_true_focus(cli, tmp_path, focus_plane):
+    z_um = 3.0 * (np.arange(11) - focus_plane)
+    files.save_imagej(tmp_path / "a.tif", render(z_um), spacing=3)
+    assert cli("reconstruct", "a.tif", "-o", "phase.npy", *QUICK, *FLAGS).status == 0
+    np.testing.assert_allclose(np.load("phase.npy"), clean_phase(render(z_um), z_um), atol=0.02)
+
+
+def test_dark_flat_and_background_files(cli, tmp_path):
+    empty, flat = render(height_rad=0.2, seed=1), 2000 + render(seed=2)[3] // 100
+    save_run(tmp_path / "a", [STACK])
+    save_run(tmp_path / "empty", [empty[::-1]], Z_UM[::-1])
+    files.save_tiff(tmp_path / "dark.tif", np.array([flat * 0 + level for level in (90, 110)]))
+    files.save_folder(tmp_path, [flat], ["flat.png"])
+    flags = ("--dark", "dark.tif", "--flat", "flat.png", "--background", "empty")
+    assert cli("reconstruct", "a", "-o", "phase.npy", *QUICK, *flags).status == 0
+    expected = clean_phase(dark=100, flat=flat, background=empty)
+    np.testing.assert_allclose(np.load("phase.npy"), expected, atol=1e-4)
+    save_run(tmp_path / "other", [empty], [2 * z for z in Z_UM])
+    assert "other z" in cli("reconstruct", "a", "-o", "b.npy", "--background", "other").stderr
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "cause"),
+    [
+        (STACK, (), "--z-step-um), the wavelength (--wavelength-nm), the pixel size"),
+        (STACK, (*FLAGS, "--z-um", "-1,0,1"), "7 planes but there are 3 z values"),
+        (STACK[0], (*FLAGS, "--z-um", "0"), "one plane"),
+        (STACK * np.nan, (*FLAGS, *Z_FLAG), "NaN"),
+        (STACK * 0, (*FLAGS, *Z_FLAG), "blank"),
+        (STACK, (*FLAGS, "--z-step-um", 2e-6), "metres"),
+        (STACK, (*FLAGS, *Z_FLAG, "--z-step-um", 2), "not both"),
+        (STACK, (*FLAGS, *Z_FLAG, "--focus-um", "middle"), "--focus-um"),
+        (STACK, (*FLAGS, *Z_FLAG, "--flat", "nowhere.tif"), "nowhere.tif"),
+        (STACK, (*FLAGS, *Z_FLAG, "--method", "tie"), "Choose from"),
+        (STACK, (*FLAGS, *Z_FLAG, "-o", "phase.png"), "must end in"),
+        (STACK, (*FLAGS, *Z_FLAG, "-o", "a.npy", "--overwrite"), "is an input"),
+        (STACK, (*FLAGS, *Z_FLAG, "-o", "a.npy/phase.tif"), "Cannot write"),
+        (STACK, ("--model", "any", "--flip-z"), "does not apply"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_gets_a_message_and_leaves_nothing(cli, tmp_path, data, flags, cause):
+    np.save("a.npy", data)
+    done = cli("reconstruct", "a.npy", "-o", "out/phase.tif", *flags)
+    assert done.status == 1
+    assert cause in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npy"]
+    np.testing.assert_array_equal(np.load("a.npy"), data)
+
+
+@pytest.mark.parametrize("output", ["phase.tif", "phase.npy", "phase.ome.zarr"])
+def test_only_the_same_data_and_settings_count_as_done(cli, solves, output):
+    command = ("reconstruct", "a.npy", "-o", output, *QUICK, *FLAGS, *Z_FLAG, "--flat", "flat.npy")
+    np.save("a.npy", STACK)
+    np.save("flat.npy", STACK[3])
+    assert cli(*command).status == 0
+    np.save("a.npy", STACK)
+    assert (cli(*command, "--json").json["results"][0]["status"], len(solves)) == ("skipped", 1)
+    assert "another na." in cli(*command, "--na", 0.4).stderr
+    np.save("flat.npy", STACK[3] + 1)
+    assert "another flat." in cli(*command).stderr
+    np.save("a.npy", STACK + 1)
+    refused = cli(*command)
+    assert (refused.status, len(solves)) == (1, 1)
+    assert "another input, flat." in refused.stderr
+    assert (cli(*command, "--overwrite").status, len(solves)) == (0, 2)
+
+
+def test_a_foreign_output_is_an_error(cli, tmp_path):
+    save_run(tmp_path / "a", [STACK])
+    (tmp_path / "phase.tif").write_text("mine")
+    done = cli("reconstruct", "a", "-o", "phase.tif", *QUICK)
+    assert (done.status, (tmp_path / "phase.tif").read_text()) == (1, "mine")
+    assert "--overwrite" in done.stderr
+
+
+def test_a_result_saved_among_the_planes_is_not_taken_for_one(cli, tmp_path):
+    files.save_folder(tmp_path / "a", STACK, [f"{i}.tif" for i in range(7)])
+    command = ("reconstruct", "a", "-o", "a/7.tif", *QUICK, *FLAGS, *Z_FLAG, "--json")
+    assert [cli(*command).json["results"][0]["status"] for _ in "12"] == ["done", "skipped"]
+
+
+@pytest.mark.parametrize(
+    ("output", "pattern"),
+    [("out", "out/{}.ome.zarr"), ("out/{name}.tif", "out/{}.tif"), ("out/p.npy", "out/p-{}.npy")],
+)
+def test_many_inputs_and_positions_and_one_bad_file(cli, tmp_path, output, pattern):
+    for day in ("mon", "tue"):
+        (tmp_path / day).mkdir()
+        files.save_tiff(tmp_path / day / "cells.tif", STACK)
+    files.save_micro_manager(tmp_path / "m.ome.tif", np.array([STACK, STACK[::-1]]), Z_UM)
+    (tmp_path / "cut.tif").write_bytes((tmp_path / "mon/cells.tif").read_bytes()[:9000])
+    inputs = ("cut.tif", "mon/cells.tif", "tue", "m.ome.tif")
+    done = cli("reconstruct", *inputs, "-o", output, *QUICK, *FLAGS, *Z_FLAG, "--json")
+    assert (done.status, done.json["ok"]) == (1, False)
+    assert "cut.tif is cut off" in done.stderr
+    names = ["mon-cells", "tue-cells", "m-position0", "m-position1"]
+    assert sorted((tmp_path / "out").iterdir()) == sorted(
+        tmp_path / pattern.format(n) for n in names
+    )
+    last = open_result(pattern.format(names[-1]))[0].phase
+    np.testing.assert_allclose(last, clean_phase(STACK[::-1]), atol=1e-4)
+
+
+def test_a_stopped_time_lapse_carries_on_where_it_was(tmp_path, solves):
+    series = [render(height_rad=0.1 * (t + 1)) for t in range(4)]
+    run = save_run(tmp_path / "a", series)
+    progress = Progress(lambda done, _: progress.cancel() if len(solves) == 3 else None)
+    with pytest.raises(Cancelled):
+        reconstruct_files(run, "phase.npy", GP_TIE, progress=progress)
+    assert not (tmp_path / "phase.npy").exists()
+    reconstruct_files(run, "phase.npy", GP_TIE)
+    assert len(solves) <= 5
+    np.testing.assert_allclose(np.load("phase.npy"), [clean_phase(s) for s in series], atol=1e-4)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "phase.npy"]
+
+
+def test_a_growing_run_is_partial_and_then_completed(tmp_path, solves):
+    run = save_run(tmp_path / "a", [STACK], timepoints=2)
+    with pytest.raises(Incomplete, match="1 of its 2 time points"):
+        reconstruct_files(run, "phase.ome.zarr", GP_TIE)
+    with RunWriter.resume(run) as writer:
+        for z, frame in enumerate(STACK):
+            writer.write_frame(frame, 1, 0, z)
+    (outcome,) = reconstruct_files(run, "phase.ome.zarr", GP_TIE)
+    assert (outcome.status, outcome.timepoints, len(solves)) == ("done", 2, 2)
+    np.testing.assert_allclose(open_result("phase.ome.zarr").phase, [clean_phase()] * 2, atol=1e-4)
+
+
+def test_a_bad_time_point_is_nan_and_the_job_is_not_whole(cli, tmp_path):
+    save_run(tmp_path / "a", [STACK * 0, STACK])
+    for _ in range(2):
+        done = cli("reconstruct", "a", "-o", "phase.tif", *QUICK)
+        assert done.status == 1
+        assert "t=0" in done.stderr
+    first, second = tifffile.imread("phase.tif")
+    assert np.isnan(first).all()
+    np.testing.assert_allclose(second, clean_phase(), atol=1e-4)
+
+
+def test_a_cluster_gives_the_same_results(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    series = [render(seed=t) for t in range(9)]
+    shutil.copytree(save_run(tmp_path / "a", series), tmp_path / "b")
+    save_run(tmp_path / "blank", [STACK * 0])
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
+        with pytest.raises(Incomplete, match="is blank") as failure:
+            reconstruct_files(
+                ["a", "b", "blank"], "{name}.npy", GP_TIE, False, cluster.scheduler_address
+            )
+        assert cluster.scheduler.n_tasks > 3
+    assert sorted(outcome.status for outcome in failure.value.outcomes) == [
+        "done",
+        "done",
+        "failed",
+    ]
+    for name in ("a.npy", "b.npy"):
+        np.testing.assert_allclose(np.load(name), [clean_phase(s) for s in series], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "unwanted"),
+    [(Z_FLAG, "scipy skimage tensorstore pydantic matplotlib h5py distributed"), ((), "torch")],
+)
+def test_a_quick_job_imports_little_and_a_refusal_not_even_torch(tmp_path, flags, unwanted):
+    files.save_tiff(tmp_path / "a.tif", STACK)
+    script = (
+        "import atexit, sys; from phasescope.cli.app import main; "
+        "atexit.register(lambda: print(*sys.modules)); main(sys.argv[1:])"
+    )
+    arguments = map(str, ("reconstruct", "a.tif", "-o", "p.tif", *QUICK, *FLAGS, *flags))
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == (not flags)
+    assert not set(unwanted.split()) & set(done.stdout.split())
