@@ -68,7 +68,7 @@ def on_console_event(event: int) -> bool:
 def _watch_console(handler: Callable[[int], bool]) -> Any:
     if sys.platform != "win32":
         return None
-    callback = ctypes.WINFUNCTYPE(ctypes.c_bool, ctypes.c_ulong)(handler)
+    callback = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(handler)
     ctypes.windll.kernel32.SetConsoleCtrlHandler(callback, True)
     return callback
 

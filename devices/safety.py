@@ -25,6 +25,8 @@ NEAR_SATURATION = 0.9
 _MANY_PIXELS = 25
 _MANY_FRAMES = 3
 
+_NOT_SAFE = "was NOT made safe"
+
 Pending = tuple[DeviceLink, Call]
 
 
@@ -81,7 +83,7 @@ class Safety:
 
     def make_safe(self) -> None:
         if failures := self._protect([]):
-            raise NotSafe(" ".join(map(str, failures)), failures[0].device)
+            raise NotSafe("\n".join(map(str, failures)), failures[0].device)
 
     def emergency_stop(self) -> list[str]:
         self.latch.press()
@@ -99,8 +101,9 @@ class Safety:
 
     def make_safe_after(self, error: BaseException) -> None:
         """The first error stays the one that is raised, and learns what is still not safe."""
+        said = "\n".join([str(error), *getattr(error, "__notes__", ())])
         for note in map(str, self._protect([])):
-            if note not in getattr(error, "__notes__", ()):
+            if "".join(note.partition(_NOT_SAFE)[:2]) not in said:
                 error.add_note(note)
 
     @contextmanager
@@ -172,7 +175,5 @@ def _failures_of(pending: list[Pending]) -> list[DeviceError]:
         try:
             link.wait(call)
         except DeviceError as error:
-            failures.append(
-                link.failure(f"was NOT made safe: {call.action} by hand. ({error})", NotSafe)
-            )
+            failures.append(link.failure(f"{_NOT_SAFE}: {call.action} by hand. ({error})", NotSafe))
     return failures

@@ -181,7 +181,6 @@ class SlmSection(DeviceSection):
     defocus_mm: Positive
     direction: Direction | None = None
     phase_range_rad: Positive | None = None
-    beam_diameter_mm: Positive | None = None
     settle_ms: Annotated[float, Field(ge=0, le=60000)] = 300.0
 
     @property

@@ -25,13 +25,13 @@ class AsiFocus(Drive):
         self._axis = section.axis.upper()
 
     def initialize(self) -> None:
-        self._line.resynchronise(_TEXT_PROTOCOL + _FINE_POSITIONS)
+        self._line.resynchronise(_TEXT_PROTOCOL + _FINE_POSITIONS + b"\r")
 
     def shutdown(self) -> None:
         self._line.close()
 
     def get_position_um(self) -> float:
-        reply = self._ask(f"W {self._axis}", r":A +-?\d{1,10}(\.\d{0,6})?")
+        reply = self._ask(f"W {self._axis}", r":A *-?\d{1,10}(\.\d{0,6})?")
         return float(reply.removeprefix(":A")) / _UNITS_PER_UM
 
     def set_position_um(self, val: float) -> None:

@@ -165,6 +165,9 @@ def test_a_camera_that_never_returns_ends_in_an_error_that_says_what_is_not_safe
             bench.camera.snap()
         assert "camera (simulated) was NOT made safe" in caught.value.__notes__[0]
         assert not bench.simulator.shutter_open
+        with pytest.raises(DeviceTimeout), bench.safe_on_exit():
+            raise caught.value
+        assert len(caught.value.__notes__) == 1
         bench.reconnect("camera")
         bench.light_on()
         bench.simulator.faults.camera_hung = False
