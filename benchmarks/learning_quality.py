@@ -91,8 +91,8 @@ def show(reports):
     print(f"\nUnrolled leads by {lead_db:.2f} dB on {unrolled['images']} unseen photographs.")
     for report in (ls_dnn, unrolled):
         print(
-            f"{report['method']}: {report['steps']} steps in {report['seconds'] / 60:.1f} minutes "
-            f"on {report['device']}, {report['reading_s'] / report['seconds']:.1%} waiting for data."
+            f"{report['method']}: {report['steps']} steps in {report['seconds'] / 60:.1f} minutes, "
+            f"{report['reading_s'] / report['seconds']:.1%} of them waiting for data."
         )
 
 

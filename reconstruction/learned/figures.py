@@ -36,7 +36,7 @@ def save_figures(evaluation: Evaluation, folder: Path, overwrite: bool = False) 
 
 def _contact_sheet(evaluation: Evaluation) -> Figure:
     rows, columns = len(evaluation.samples), len(evaluation.samples[TRUTH])
-    figure = Figure(figsize=(2 * columns + 2, 2 * rows + 0.5), layout="constrained")
+    figure = Figure(figsize=(2 * columns + 2, 2 * rows + 0.5), layout="compressed")
     grid = figure.subplots(rows, columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for row, (name, images) in zip(grid, evaluation.samples.items(), strict=True):
         row[0].set_ylabel(f"{name} (own scale)" if name == HIGH_BAND else name)

@@ -16,14 +16,17 @@ class RadianMap(torch.nn.Module):
     """
 
     weights: torch.Tensor
+    least_contrast: torch.Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("weights", torch.zeros(1 + _CLUES, 2))
+        self.register_buffer("least_contrast", torch.zeros(()))
 
     def forward(self, output: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
         mean, contrast = (self.weights[0] + _clues(output, source) @ self.weights[1:]).T
-        return mean[:, None, None] + contrast.clamp(min=1e-3)[:, None, None] * standardise(output)
+        contrast = contrast.clamp(min=self.least_contrast)
+        return mean[:, None, None] + contrast[:, None, None] * standardise(output)
 
     def fit(self, output: torch.Tensor, source: torch.Tensor, truth: torch.Tensor) -> None:
         """Ridge regression, which with very few pairs falls back on their averages."""
@@ -34,6 +37,7 @@ class RadianMap(torch.nn.Module):
         ridge = _RIDGE * torch.eye(_CLUES, device=clues.device)
         slopes = torch.linalg.solve(scaled.T @ scaled + ridge, scaled.T @ wanted) / spread[:, None]
         self.weights.copy_(torch.vstack([wanted.mean(0) - centre @ slopes, slopes]))
+        self.least_contrast.copy_(0.1 * wanted[:, 1].abs().mean())
 
 
 def _mean(images: torch.Tensor) -> torch.Tensor:

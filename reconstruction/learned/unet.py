@@ -37,7 +37,7 @@ class UNet(nn.Module):
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
         self.up = nn.ModuleList(nn.Conv2d(b, 4 * a, 1) for a, b in pairwise(widths))
         self.decoder = nn.ModuleList(ResidualBlock(width) for width in widths[:-1])
-        self.head = nn.Conv2d(widths[0] + bypass * _FOLD**2, _FOLD**2, 3, padding=1)
+        self.head = nn.Conv2d(widths[0] + bypass * _FOLD**2, _FOLD**2, 3, padding=1, bias=False)
         with torch.no_grad():
             self.head.weight.mul_(0.1)
 
