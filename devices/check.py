@@ -155,7 +155,10 @@ def _look_for_light(bench: Bench, camera: Camera) -> str:
         raise _Note(f"{peak} counts is near saturation. Shorten exposure_ms or raise density.")
     # Noise averages away over the frame, so that even a photon a pixel shows.
     if bench.shutter and lit.mean() - dark.mean() <= 5 * dark.std() / np.sqrt(dark.size):
-        raise _Note("No brighter with the shutter open. Is the lamp on, and sent to the camera?")
+        raise _Note(
+            "No brighter with the shutter open. Is the lamp on and sent to the camera, "
+            "and is this the shutter in its path?"
+        )
     return f"mean {lit.mean():.0f} counts, brightest {peak}, with EM gain off"
 
 

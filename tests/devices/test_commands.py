@@ -84,7 +84,10 @@ def test_check_goes_on_past_a_failure_and_leaves_things_as_they_were(cli, rig):
     assert (done.status, failed) == (1, ["power meter"])
     assert (stage.z_um, wheel.slot) == (0, 3)
     assert {f"pos={slot}" for slot in range(1, 7)} <= set(wheel.requests)
-    assert [request for request in stage.requests if request[0] == "M"] == ["M Z=10.00", "M Z=0.00"]
+    assert [request for request in stage.requests if request[:1] == "M"] == [
+        "M Z=10.00",
+        "M Z=0.00",
+    ]
 
 
 def test_check_lets_no_light_onto_a_camera_that_it_cannot_reach(cli, rig):
