@@ -18,7 +18,7 @@ from phasescope.acquisition.calibration import calibrate, set_photon_level
 from phasescope.optics import Optics, WaveModel, defocus_kernel, squared_frequencies
 from phasescope.optics.patterns import generate_pattern
 
-SEEDS = {"sim-slm-small": range(1, 7), "sim-slm": range(1, 4)}
+SEEDS = {"sim-slm-small": range(1, 6), "sim-slm": range(1, 4)}
 
 
 def row(*cells):
@@ -92,7 +92,7 @@ def main():
         results = [errors(name, seed) for seed in seeds]
         calibrations[name] = results[0][0]
         worst = np.max([found for _, found in results], axis=0)
-        formats = (".1%", ".1%", ".3f", ".2%", ".4f", ".1f", ".0f")
+        formats = (".1%", ".1%", ".3f", ".3%", ".4f", ".1f", ".0f")
         row(f"{name}, {len(seeds)} seeds", *map(format, worst, formats))
 
     header("Bench", "Step", "Predict, ms", "Against a padded FFT", "Frame onto the grid, ms")

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from .calibration import GREY_LEVELS, Calibration, SlmResponse
-from .camera_model import CameraResponse, draw_counts
+from .camera_model import CameraResponse
 from .errors import InputError
 from .geometry import Geometry
 from .working_grid import WorkingGrid, covering_shape
@@ -153,21 +153,6 @@ class WaveModel(torch.nn.Module):
     ) -> torch.Tensor:
         """Of each cell of `measure()`: infinite off the sensor."""
         return camera.variance(intensity * level) / (level**2 * self.coverage)
-
-    def add_noise(
-        self,
-        intensity: torch.Tensor,
-        level: float,
-        camera: CameraResponse,
-        generator: torch.Generator | None = None,
-    ) -> torch.Tensor:
-        """Noise with the variance that `measure()` has, drawn straight on the grid."""
-        pixels = self._grid.pixels_per_cell
-        binned = camera.replace(
-            read_noise=camera.read_noise * pixels**0.5, dark_photons=camera.dark_photons * pixels
-        )
-        photons = binned.photons(draw_counts(intensity * (level * pixels), binned, generator))
-        return torch.where(self._grid.on_sensor, photons / (level * pixels), self.flat)
 
     def find_shift(self, measured: torch.Tensor, predicted: torch.Tensor) -> tuple[float, float]:
         """How many camera pixels (y, x) one measured intensity lies from its prediction."""

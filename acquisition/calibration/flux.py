@@ -1,7 +1,8 @@
 """The photon flux at each setting of the ND filter.
 
-The camera, with EM gain off, measures every setting that it can take. The power meter carries
-the table on to those that are too bright for it.
+The camera measures each setting with EM gain off, from dark to light, and stops before one that
+would saturate it. A power meter checks its scale, and steps in where its exposure is too short to
+be trusted.
 """
 
 import math
@@ -15,38 +16,33 @@ from .plots import Chart, Plot, Series
 from .probe import CalibrationError, LightSetting, Probe, mean_level
 
 _READINGS = 6
+_TRUSTED_MS = 2.0  # in shorter exposures, smear and timing errors count
 _FAINTEST_COUNTS = 0.5  # a camera's baseline wanders by about as much
 
 
 def measure_flux(probe: Probe, plain: CameraResponse) -> tuple[FluxTable, Plot]:
     points: list[FluxPoint] = []
-    too_bright: list[float | None] = []
+    anchor = None  # the brightest point that the camera has measured
     for density in probe.densities:
-        light = None if too_bright else expose(probe, density, plain.offset, share=0.4)
-        if light is None:
-            too_bright.append(density)
-        elif (photons := measure_photons(probe, light, plain)) > 0:
-            points.append(
-                FluxPoint(
-                    optical_density=density or 0.0,
-                    photons_per_ms=photons / probe.camera.exposure_ms,
-                    power_w=_read_power_w(probe, density),
-                )
-            )
-    if not points:
+        if (light := expose(probe, density, plain.offset, share=0.4)) is None:
+            break
+        if (photons := measure_photons(probe, light, plain)) == 0:
+            continue
+        flux = photons / probe.camera.exposure_ms
+        power_w = _read_power_w(probe, density)
+        point = FluxPoint(optical_density=density or 0.0, photons_per_ms=flux, power_w=power_w)
+        if light.exposure_ms < _TRUSTED_MS and power_w and anchor and anchor.power_w:
+            point = point.replace(photons_per_ms=anchor.photons_per_ms * power_w / anchor.power_w)
+        else:
+            anchor = point
+        points.insert(0, point)
+    if anchor is None:
         raise CalibrationError(
             "At no setting of the ND filter does the camera see light that it can measure. "
             "Check that the light is on, and that it does not saturate the camera."
         )
-    if (known := points[-1]).power_w:
-        for density in too_bright:
-            if power_w := _read_power_w(probe, density):
-                flux = known.photons_per_ms * power_w / known.power_w
-                points.append(
-                    FluxPoint(optical_density=density or 0.0, photons_per_ms=flux, power_w=power_w)
-                )
-    table = FluxTable(points=tuple(reversed(points)), efficiency=_efficiency(probe, known))
-    return table, _plot(table, known)
+    table = FluxTable(points=tuple(points), efficiency=_efficiency(probe, anchor))
+    return table, _plot(table, anchor)
 
 
 def measure_photons(

@@ -117,6 +117,7 @@ class _Session:
                 settling, plot = measure_settling(self._probe, plain)
                 self._keep("settling", plot, settling=settling)
             self._measure_slm(plain, nominal)
+            self._probe.blank_slm(0)
         self._progress.update(1, "Calibrated")
         return self._known
 

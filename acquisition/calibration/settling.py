@@ -10,7 +10,8 @@ from .plots import Chart, Plot, Series
 from .probe import CalibrationError, Image, LightSetting, Pattern, Probe
 from .targets import blotches, nominal_geometry
 
-LEFT_OVER = 0.01  # the share of the old pattern that counts as gone
+_LEFT_OVER = 0.01  # the share of the old pattern that counts as gone
+_MOST_LEFT_OVER = 0.08
 _LONGEST_MS = 3000.0
 _SHORTEST_MS = 4.0
 _HALVINGS = 3
@@ -78,7 +79,9 @@ class _Switch:
                 "The camera's image does not change with the SLM's pattern. Check that the SLM is "
                 "on and awake, that the bench file names its screen, and the beam's polarisation."
             )
-        self.threshold = max(LEFT_OVER, 4 * (noise / self._energy) ** 0.5)
+        # Noise, vibration and the SLM's flicker leave a little that no wait removes.
+        floor = float(np.median([self._switch(_LONGEST_MS / 2) for _ in range(5)]))
+        self.threshold = min(max(_LEFT_OVER, 3 * floor), _MOST_LEFT_OVER)
 
     def left_over(self, wait_ms: float) -> float:
         """The median of several switches, since an SLM may now and then be late."""

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 from support import slm_truth as truth
 from support.slm_truth import slm_bench
 
 from phasescope.acquisition.calibration import (
     CalibrationError,
+    LightSetting,
     calibrate,
     calibration_path,
     ensure_calibration,
@@ -13,6 +15,7 @@ from phasescope.acquisition.calibration import (
 )
 from phasescope.acquisition.calibration.plots import Plot
 from phasescope.devices import DeviceError, MissingDevice, open_bench
+from phasescope.devices.simulator.slm_flaws import Wander
 from phasescope.optics import Cancelled, InputError, Progress
 
 FAULTS = {
@@ -45,7 +48,11 @@ BENCHES = {
         {},
     ),
     "a variable disc": ({"attenuator": {"densities": None, "disc": [[0, 0], [270, 4]]}}, {}),
-    "a dim laser and no filter": ({"without": ["attenuator"]}, {"brightness_factor": 1e-3}),
+    # Its long exposures add up to a time in which the alignment would creep on after its fit.
+    "a dim laser and no filter": (
+        {"without": ["attenuator"]},
+        {"brightness_factor": 1e-3, "creep_px": (Wander((), ()),) * 2},
+    ),
     "a slow SLM and a bright laser": ({"slm": {"settle_ms": 400}}, {"brightness_factor": 300}),
 }
 
@@ -116,14 +123,39 @@ def test_dropped_frames_timeouts_and_a_wayward_slm_change_nothing():
         assert 0.98 < calibration.settling.wait_ms / one_per_cent_ms < 1.25
 
 
-def test_the_meter_covers_filters_too_bright_for_the_camera():
+def test_dust_vibration_and_flicker_are_borne(monkeypatch):
+    rng = np.random.default_rng(0)
+    dust = 1 - ndimage.gaussian_filter(20.0 * (rng.random((256, 256)) < 1e-3), 3)
+    with slm_bench(seed=12) as bench:
+        path = bench.simulator.path
+        steady = path.flux
+
+        def shaky(state):
+            shaken = ndimage.shift(steady(state), rng.normal(0, 0.1, 2), order=1, mode="nearest")
+            flickering = shaken + rng.normal(0, 0.01) * (shaken - shaken.mean())
+            return (flickering * dust / dust.mean() * rng.normal(1, 0.003)).astype(np.float32)
+
+        monkeypatch.setattr(path, "flux", shaky)
+        calibration = ensure_calibration(bench, (1,))
+        light = set_photon_level(bench, calibration, 1)
+        assert truth.true_photons(bench, light) == pytest.approx(1, rel=0.03)
+        assert truth.position_error_px(bench, calibration.geometry) < 0.25
+        assert truth.defocus_error(bench, calibration.geometry) < 0.01
+        assert truth.phase_error_rad(bench, calibration.slm) < 0.05
+
+
+def test_the_meter_measures_the_brightest_filter_and_the_efficiency():
     with slm_bench() as bench:
         world = bench.simulator
-        world.path.change(brightness_factor=2e4)
+        world.path.change(brightness_factor=5000)
         flux = calibrate(bench, em_gain=1).calibration.flux
-        assert flux.points[0].optical_density == 0
-        expected = world.path.true_flux_per_s() / 1000
-        assert flux.points[0].photons_per_ms == pytest.approx(expected, rel=0.03)
+        brightest, next_brightest = flux.points[:2]
+        assert brightest.optical_density == 1
+        assert brightest.photons_per_ms / next_brightest.photons_per_ms == pytest.approx(
+            brightest.power_w / next_brightest.power_w, rel=1e-6
+        )
+        expected = truth.true_photons(bench, LightSetting(1, 1))
+        assert brightest.photons_per_ms == pytest.approx(expected, rel=0.03)
         assert flux.efficiency == pytest.approx(0.6, rel=0.03)
 
 

@@ -122,15 +122,11 @@ def test_noise_on_the_grid_is_white_with_the_stated_variance(step):
     model, camera = WaveModel(calibration, step), calibration.camera()
     seeded = torch.Generator().manual_seed(1)
     light = model.expected_photons(np.zeros((8, 64, 64), np.uint8), 2)
-    through_camera = model.measure(camera.photons(draw_counts(light, camera, seeded)), 2)
-    direct = model.add_noise(model.flat.expand(8, -1, -1), 2, camera, seeded)
-    for noisy in (through_camera, direct):
-        scaled = ((noisy - model.flat) / model.variance(model.flat, 2, camera).sqrt())[
-            :, 6:-6, 6:-6
-        ]
-        assert float(scaled.mean()) == pytest.approx(0, abs=0.02)
-        assert float(scaled.var()) == pytest.approx(1, abs=0.05)
-        assert float((scaled[:, 1:] * scaled[:, :-1]).mean()) == pytest.approx(0, abs=0.04)
+    noisy = model.measure(camera.photons(draw_counts(light, camera, seeded)), 2)
+    scaled = ((noisy - model.flat) / model.variance(model.flat, 2, camera).sqrt())[:, 6:-6, 6:-6]
+    assert float(scaled.mean()) == pytest.approx(0, abs=0.02)
+    assert float(scaled.var()) == pytest.approx(1, abs=0.05)
+    assert float((scaled[:, 1:] * scaled[:, :-1]).mean()) == pytest.approx(0, abs=0.04)
 
 
 def test_drift_is_found_and_undone(model):
