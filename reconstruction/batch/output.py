@@ -31,7 +31,7 @@ _HOPELESS_FAILURES = 3
 class Outcome:
     """`status` is "skipped" for what was done before, and "partial" where time points are missing.
 
-    `method`, `quality` and `notes` are those of the first time point.
+    `method`, `parameters`, `quality` and `notes` are those of the first time point.
     """
 
     input: Path
@@ -40,6 +40,7 @@ class Outcome:
     error: str | None = None
     timepoints: int = 0
     method: str | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
     quality: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -104,6 +105,7 @@ class Output:
             error,
             len(solved),
             first["method"],
+            first["parameters"],
             first["quality"],
             (*self._notes, *first["notes"]),
         )

@@ -18,7 +18,8 @@ _ASK_FOR = {
     "na": "the objective's NA (--na)",
 }
 _SHORTEST_STACK_UM = 0.02
-_SURE_OF_FOCUS = 0.6
+_SURE_OF_FOCUS = 0.8
+_CLEARLY_LESS = 0.5
 
 
 def reconstruct_stack(
@@ -28,7 +29,7 @@ def reconstruct_stack(
     dark = stack.dark if settings.dark is None else settings.dark
     focus_um, notes = settings.focus_um, ()
     if focus_um is None and _step_um(stack, settings):
-        focus_um, notes = _focus_among_steps(stack, z_um, optics)
+        focus_um, notes = _focus_among_steps(stack, z_um, optics, settings.device)
     with ExitStack() as opened:
         background = None
         if settings.background is not None:
@@ -58,13 +59,15 @@ def geometry(stack: Stack, settings: Settings) -> tuple[tuple[float, ...], Optic
             f"{stack.path} holds one plane, and phase needs at least 2 at different z. Name the "
             "folder or all the files of the stack; a single frame needs a trained --model."
         )
+    if doubt := stack.order_doubt or (_step_um(stack, settings) and stack.spacing_doubt):
+        raise InputError(doubt)
     flags = {field.name: getattr(settings, field.name) for field in fields(Optics)}
     known = stack.optics | {name: value for name, value in flags.items() if value is not None}
     z_um = _positions_um(stack, settings)
     found = {*known, "z_um"} if z_um is not None else set(known)
     missing = [text for name, text in _ASK_FOR.items() if name not in found]
     if missing or z_um is None:
-        raise InputError(f"{stack.path} does not state {', '.join(missing)}. Please give that.")
+        raise InputError(f"Give what {stack.path} does not state: {', '.join(missing)}.")
     if len(z_um) != len(stack):
         raise InputError(
             f"{stack.path} has {len(stack)} planes but there are {len(z_um)} z values. "
@@ -108,20 +111,27 @@ def _positions_um(stack: Stack, settings: Settings) -> tuple[float, ...] | None:
 
 
 def _focus_among_steps(
-    stack: Stack, z_um: tuple[float, ...], optics: Optics
+    stack: Stack, z_um: tuple[float, ...], optics: Optics, device: str | None
 ) -> tuple[float, tuple[str, ...]]:
     """Steps do not say where focus is. It is the middle, unless the frames clearly disagree."""
     from ..focus import find_focus
 
+    def misfit(focus_um: float) -> float:
+        quick = reconstruct(stack, z_um, optics, method="gp-tie", focus_um=focus_um, device=device)
+        return 1 - quick.quality["explained"]
+
     focus = find_focus(stack, z_um, optics)
     near_um = max(0.75 * abs(z_um[1] - z_um[0]), optics.depth_of_field_um / 2)
-    if focus.z_um is None or focus.confidence < _SURE_OF_FOCUS or abs(focus.z_um) < near_um:
+    offset_um = focus.z_um or 0.0
+    if abs(offset_um) < near_um or not (
+        focus.confidence >= _SURE_OF_FOCUS or misfit(offset_um) < _CLEARLY_LESS * misfit(0.0)
+    ):
         return 0.0, ("The middle of the stack is taken as focus; --focus-um moves it.",)
     note = (
-        f"Found focus {focus.z_um:+.2f} µm from the middle of the stack (confidence "
-        f"{focus.confidence:.2f}); --focus-um 0 keeps the middle."
+        f"Found focus {offset_um:+.2f} µm from the middle of the stack; "
+        "--focus-um 0 keeps the middle."
     )
-    return focus.z_um, (note,)
+    return offset_um, (note,)
 
 
 def _matched_background(background: Stack, stack: Stack) -> Stack:

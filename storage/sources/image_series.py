@@ -61,7 +61,24 @@ def _stack(
 
     z_um = stated_positions(named_z_um or ((plane.z_um or [None])[0] for plane in planes))
     shape = (len(files), *planes[0].shape[1:])
-    return Stack(source.path, shape, read, z_um, optics=planes[0].optics)
+    stack = Stack(source.path, shape, read, z_um, optics=planes[0].optics)
+    return stack if keep_order else _with_doubts(stack, files, named_z_um)
+
+
+def _with_doubts(stack: Stack, files: list[Path], named_z_um: list[float] | None) -> Stack:
+    remedy = "Name the files of one stack, in order, instead of the folder."
+    if named_z_um and 2 * len(set(named_z_um)) <= len(files):
+        doubt = f"Each z occurs more than once in {stack.path}: is it several stacks? {remedy}"
+        return replace(stack, order_doubt=doubt)
+    if not stack.z_um and not names.show_an_order(files):
+        return replace(stack, order_doubt=f"The names in {stack.path} show no order. {remedy}")
+    if not named_z_um and (odd := names.break_in_numbering(files)):
+        doubt = (
+            f"The numbering in {stack.path} jumps at {odd.name}: a plane is missing, or it holds "
+            "several stacks. Give each plane's z with --z-um."
+        )
+        return replace(stack, spacing_doubt=doubt)
+    return stack
 
 
 def _check_alike(planes: list[Stack]) -> None:

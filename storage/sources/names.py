@@ -3,7 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise, takewhile
 from pathlib import Path
+from statistics import mode
+from string import ascii_lowercase
 
 from natsort import natsorted, ns
 
@@ -44,9 +47,10 @@ def choose_planes(folder: Path, images: Sequence[Path]) -> list[Path]:
     for file in likely_planes(images) or images:
         series[_form(file)].append(file)
     largest, *others = sorted(series.values(), key=len, reverse=True)
-    if len(largest) == 1:
+    alike = [files for files in (largest, *others) if len(files) > 1]
+    if sum(map(len, alike)) <= len(series) - len(alike):
         return [file for files in series.values() for file in files]
-    if any(len(files) > 1 for files in others):
+    if len(alike) > 1:
         examples = ", ".join(f"{len(s)} like {s[0].name}" for s in (largest, others[0]))
         raise InputError(
             f"{folder} holds more than one series of images ({examples}). Give each its own "
@@ -55,19 +59,22 @@ def choose_planes(folder: Path, images: Sequence[Path]) -> list[Path]:
     return largest
 
 
-def _form(file: Path) -> str:
+def _without_z(file: Path) -> str:
     name = file.stem.lower()
-    for pattern in (*_Z_PATTERNS, _NUMBER):
+    for pattern in _Z_PATTERNS:
         name = pattern.sub("#", name)
-    return name + file.suffix.lower()[:4]
+    return name
+
+
+def _form(file: Path) -> str:
+    return _NUMBER.sub("#", _without_z(file)) + file.suffix.lower()[:4]
 
 
 def split_by_counters(files: Sequence[Path]) -> dict[tuple[int, ...], list[Path]]:
     """Group names such as `pos1_t003_z07` by (position, time, channel)."""
     groups: dict[tuple[int, ...], list[Path]] = defaultdict(list)
     for file in files:
-        name = _Z_PATTERNS[0].sub("#", file.stem.lower())
-        found = (pattern.search(name) for pattern in _COUNTERS.values())
+        found = (pattern.search(_without_z(file)) for pattern in _COUNTERS.values())
         groups[tuple(int(match[1]) if match else 0 for match in found)].append(file)
     # Where a counter is all that tells the files apart, it counts the planes.
     return dict(sorted(groups.items())) if len(groups) < len(files) else {(0, 0, 0): list(files)}
@@ -99,6 +106,27 @@ def _is_ambiguous(matches: Sequence[re.Match[str]]) -> bool:
     # Zeros in front mark a counter even when some of its files are gone.
     padded = any(re.match(r"0\d", match["digits"]) and "=" not in match[0] for match in matches)
     return padded or counts == list(range(counts[0], counts[0] + len(counts)))
+
+
+def show_an_order(files: Sequence[Path]) -> bool:
+    """Numbers do, and so do a, b, c and I0, Iz; under, focus, over do not."""
+    stems = [file.stem.lower() for file in files]
+    shared = sum(1 for _ in takewhile(lambda at: len(set(at)) == 1, zip(*stems, strict=False)))
+    tails = [stem[shared:] for stem in stems]
+    if are_one_series(files) or all(tail[:1].isdigit() for tail in tails):
+        return True
+    letters = "".join(sorted(tails))
+    return len(letters) == len(files) and (len(files) == 2 or letters in ascii_lowercase)
+
+
+def break_in_numbering(files: Sequence[Path]) -> Path | None:
+    """The first file, in natural order, at which the counter skips a number or starts again."""
+    fields = zip(*(re.findall(r"\d+", file.stem) for file in files), strict=False)
+    counter = next((field for field in reversed(list(fields)) if len(set(field)) > 1), ())
+    steps = [int(after) - int(before) for before, after in pairwise(counter)]
+    if not steps or abs(usual := mode(steps)) != 1:
+        return None
+    return next((file for file, step in zip(files[1:], steps, strict=True) if step != usual), None)
 
 
 def natural_order(files: Sequence[Path]) -> list[Path]:

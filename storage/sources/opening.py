@@ -2,6 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +128,9 @@ def _open_listed(files: list[Path], channel: int | None) -> Source:
         sorted(files, key=lambda file: "".join(filter(str.isalnum, file.name.lower()))),
     ]
     typed = files not in alphabetical or not names.are_one_series(files)
-    return open_image_series(files[0].parent, files, channel, _open_file, keep_order=typed)
+    source = open_image_series(files[0].parent, files, channel, _open_file, keep_order=typed)
+    source.stacks = [replace(stack, order_doubt=None) for stack in source.stacks]
+    return source
 
 
 def _open_folder(folder: Path, channel: int | None) -> Source:

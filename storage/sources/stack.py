@@ -35,6 +35,10 @@ class Stack:
     timepoint: int = 0
     dark: NDArray[np.float32] | None = None
     bits: int | None = None
+    order_doubt: str | None = None
+    """Why a z list cannot be matched with the planes."""
+    spacing_doubt: str | None = None
+    """Why the planes may not be evenly spaced."""
 
     def __len__(self) -> int:
         return self.shape[0]

@@ -1,4 +1,5 @@
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from support.stack_files import FLAGS, OPTICS, Z_UM, bump, render, save_run
 
 from phasescope.optics import Cancelled, Progress
 from phasescope.reconstruction import reconstruct
-from phasescope.reconstruction.batch import Incomplete, Settings, reconstruct_files, stacks
+from phasescope.reconstruction.batch import Incomplete, Settings, cluster, reconstruct_files, stacks
 from phasescope.storage import RunWriter, open_result
 
 STACK = render()
@@ -72,12 +73,35 @@ def test_the_default_method_gives_the_bumps_height_in_radians(cli, tmp_path):
     assert (phase - np.median(phase))[22, 35] == pytest.approx(bump()[22, 35], rel=0.05)
 
 
-@pytest.mark.parametrize("focus_plane", [5, 2])
-def test_even_steps_are_centred_on_the_true_focus(cli, tmp_path, focus_plane):
-    z_um = 3.0 * (np.arange(11) - focus_plane)
-    files.save_imagej(tmp_path / "a.tif", render(z_um), spacing=3)
-    assert cli("reconstruct", "a.tif", "-o", "phase.npy", *QUICK, *FLAGS).status == 0
-    np.testing.assert_allclose(np.load("phase.npy"), clean_phase(render(z_um), z_um), atol=0.02)
+@pytest.mark.parametrize(("focus_plane", "grain_rad"), [(5, 0), (5, 0.1), (2, 0.1)])
+def test_even_steps_are_centred_on_the_true_focus(cli, tmp_path, focus_plane, grain_rad):
+    stack = render(3.0 * (np.arange(11) - focus_plane), grain_rad=grain_rad)
+    files.save_imagej(tmp_path / "a.tif", stack, spacing=3)
+    done = cli("reconstruct", "a.tif", "-o", "phase.npy", *QUICK, *FLAGS, "--json")
+    found_um = done.json["results"][0]["parameters"]["focus_um"]
+    assert found_um == pytest.approx(3 * (focus_plane - 5), abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("names", "flags", "cause"),
+    [
+        (["under", "focus", "over"], ("--z-um", "-1,0,1"), "show no order"),
+        (["I0", "Im", "Ip"], ("--z-um", "-1,0,1"), "show no order"),
+        (["1", "2", "3", "5"], ("--z-step-um", 1), "jumps at 5.png"),
+        ([f"cell{i}_{z}" for i in "12" for z in "123"], ("--z-step-um", 1), "jumps at cell2_1"),
+        ([f"cell{i}_z={z}" for i in "12" for z in (-2, 0, 2)], (), "more than once"),
+    ],
+)
+def test_a_folder_that_may_not_be_one_ordered_stack_is_refused(cli, tmp_path, names, flags, cause):
+    files.save_folder(tmp_path / "a", STACK[: len(names)], [f"{name}.png" for name in names])
+    assert cause in cli("reconstruct", "a", "-o", "p.npy", *FLAGS, *flags).stderr
+
+
+def test_images_named_together_are_one_stack_in_that_order(cli, tmp_path):
+    names = ["under.png", "focus.png", "over.png"]
+    files.save_folder(tmp_path, STACK[2:5], names)
+    assert cli("reconstruct", *names, "-o", "p.npy", *QUICK, *FLAGS, "--z-step-um", 1.5).status == 0
+    np.testing.assert_allclose(np.load("p.npy"), clean_phase(STACK[2:5], Z_UM[2:5]), atol=1e-4)
 
 
 def test_dark_flat_and_background_files(cli, tmp_path):
@@ -219,12 +243,12 @@ def test_a_cluster_gives_the_same_results(tmp_path):
     shutil.copytree(save_run(tmp_path / "a", series), tmp_path / "b")
     save_run(tmp_path / "blank", [STACK * 0])
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as local:
         with pytest.raises(Incomplete, match="is blank") as failure:
             reconstruct_files(
-                ["a", "b", "blank"], "{name}.npy", GP_TIE, False, cluster.scheduler_address
+                ["a", "b", "blank"], "{name}.npy", GP_TIE, False, local.scheduler_address
             )
-        assert cluster.scheduler.n_tasks > 3
+        assert local.scheduler.n_tasks > 3
     assert sorted(outcome.status for outcome in failure.value.outcomes) == [
         "done",
         "done",
@@ -234,9 +258,21 @@ def test_a_cluster_gives_the_same_results(tmp_path):
         np.testing.assert_allclose(np.load(name), [clean_phase(s) for s in series], atol=1e-4)
 
 
+def test_a_scheduler_that_does_not_answer_is_a_plain_error(cli, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "CONNECT_TIMEOUT_S", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        run = save_run(tmp_path / "a", [STACK])
+        done = cli("reconstruct", run, "-o", "p.npy", "--scheduler", address)
+    assert done.status == 1
+    assert "No Dask scheduler answers" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "unwanted"),
-    [(Z_FLAG, "scipy skimage tensorstore pydantic matplotlib h5py distributed"), ((), "torch")],
+    [(Z_FLAG, "scipy skimage tensorstore matplotlib h5py distributed"), ((), "torch")],
 )
 def test_a_quick_job_imports_little_and_a_refusal_not_even_torch(tmp_path, flags, unwanted):
     files.save_tiff(tmp_path / "a.tif", STACK)

@@ -198,6 +198,10 @@ def test_a_lost_zarr_chunk_is_not_read_as_zeros(tmp_path):
         ([f"cell_z{i}.tif" for i in range(7, 14)], None),
         ([f"cell_z{i:03}.TIF" for i in (0, 1, 2, 3, 5, 6, 7)], None),
         ([f"scan-z-{i}.png" for i in range(5, 40, 5)], None),
+        (
+            [f"s_{z:+g}um.png".translate(str.maketrans("-+.", "mpp"))[:-4] + ".png" for z in Z_UM],
+            Z_UM,
+        ),
         ([f"t{i}.png" for i in range(7)], None),
         ([f"defocused_{z:g}.png" for z in Z_UM], None),
         ([f"On Axis - z={z:g}.png" for z in Z_UM], Z_UM),

@@ -24,12 +24,13 @@ def bump(height_rad=0.5):
     return height_rad * np.exp(-((y[:, None] - 9) ** 2 + (x - 14) ** 2) / (2 * 1.3**2))
 
 
-def render(z_um=Z_UM, height_rad=0.5, seed=0):
+def render(z_um=Z_UM, height_rad=0.5, seed=0, grain_rad=0.0):
     """By the angular spectrum, written out here so that it owes nothing to the product."""
     fy, fx = (np.fft.fftfreq(side, OPTICS.pixel_um) for side in SHAPE)
     f2 = fy[:, None] ** 2 + fx**2
     kz = 2 * np.pi * np.sqrt(np.maximum(OPTICS.wavelength_um**-2 - f2, 0))
-    spectrum = np.fft.fft2(np.exp(1j * bump(height_rad))) * (f2 < OPTICS.cutoff_per_um**2)
+    phase = bump(height_rad) + np.random.default_rng(1).normal(0, grain_rad, SHAPE)
+    spectrum = np.fft.fft2(np.exp(1j * phase)) * (f2 < OPTICS.cutoff_per_um**2)
     light = [abs(np.fft.ifft2(spectrum * np.exp(1j * kz * z))) ** 2 for z in z_um]
     return np.random.default_rng(seed).poisson(20_000 * np.array(light)).astype(np.uint16)
 
