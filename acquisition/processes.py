@@ -1,97 +1,118 @@
-"""A job in a process of its own, which can neither stall nor outlive the one that started it."""
+"""A job in a process of its own, which can neither stall nor outlive the one that started it.
 
-import multiprocessing
+multiprocessing's spawn would run the user's own script again in the child, and that script may
+drive a bench. So the child is a fresh interpreter, spoken to through its standard streams.
+"""
+
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import psutil
 
 from ..optics import Cancelled, PhasescopeError, Progress
 
 T = TypeVar("T")
+Callbacks = Mapping[str, Callable[..., None]]
 
 POLL_S = 0.05
 # How long a cancelled job may take to save its state before it is killed.
 GRACE_S = 20.0
+_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
 
 
 def run_in_process(
     function: Callable[..., T],
     *args: Any,
     progress: Progress | None = None,
-    callbacks: Mapping[str, Callable[..., None]] | None = None,
+    callbacks: Callbacks | None = None,
     **kwargs: Any,
 ) -> T:
-    """`function(*args, progress=..., **callbacks, **kwargs)` in a spawned process of low priority.
+    """`function(*args, progress=..., **callbacks, **kwargs)` in a new process of low priority.
 
     Its result is returned and its error raised here, and its callbacks run in the calling thread.
     """
-    progress = progress or Progress()
-    callbacks = dict(callbacks or {})
-    context = multiprocessing.get_context("spawn")
-    here, there = context.Pipe()
-    process = context.Process(target=_serve, args=(there,), daemon=True)
-    process.start()
-    there.close()
+    progress, callbacks = progress or Progress(), callbacks or {}
+    command = [sys.executable, "-c", _START, *sys.path]
+    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert child.stdin is not None and child.stdout is not None
     try:
-        here.send((function, args, kwargs, list(callbacks)))
-        return _follow(here, progress, callbacks)
-    except (EOFError, ConnectionError):
-        process.join()
-        raise PhasescopeError(
-            f"The background job ended without a result (exit status {process.exitcode}). "
-            "The computer may have run out of memory: close other programs and try again."
-        ) from None
+        _send(child.stdin, function, args, kwargs, list(callbacks))
+        threading.Thread(target=_pass_on_cancel, args=(child, progress), daemon=True).start()
+        return _follow(child.stdout, progress, callbacks)
     finally:
-        process.kill()
-        process.join()
-        here.close()
+        child.kill()
+        child.wait()
+        child.stdout.close()
+        with suppress(OSError):
+            child.stdin.close()
 
 
-def _follow(pipe: Any, progress: Progress, callbacks: Mapping[str, Callable[..., None]]) -> Any:
-    deadline = None
-    while deadline is None or time.monotonic() < deadline:
-        if progress.cancelled and deadline is None:
-            deadline = time.monotonic() + GRACE_S
-            with suppress(ConnectionError):  # it has just finished
-                pipe.send("cancel")
-        if not pipe.poll(POLL_S):
-            continue
-        match pipe.recv():
+def _send(stream: IO[bytes], *message: Any) -> None:
+    with suppress(OSError):  # the other end has gone, which reading will show
+        stream.write(pickle.dumps(message))
+        stream.flush()
+
+
+def _follow(stream: IO[bytes], progress: Progress, callbacks: Callbacks) -> Any:
+    while message := _receive(stream):
+        match message:
             case ("result", value):
                 return value
             case ("error", error):
                 raise error
-            case ("progress", fraction, message):
-                with suppress(Cancelled):  # the job hears of it above, and ends in its own way
-                    progress.update(fraction, message)
+            case ("progress", fraction, text):
+                with suppress(Cancelled):  # the job hears of it, and ends in its own way
+                    progress.update(fraction, text)
             case ("call", name, *values):
                 callbacks[name](*values)
-    raise Cancelled("Stopped at your request.")
+    progress.check()
+    raise PhasescopeError(
+        "The background job ended without a result. The computer may have run out of memory: "
+        "close other programs and try again."
+    )
 
 
-def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19))
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    lock = threading.Lock()
-
-    def send(*message: Any) -> None:
-        with lock:
-            pipe.send(message)
-
+def _receive(stream: IO[bytes]) -> tuple[Any, ...]:
+    """Empty once the other end has gone."""
     try:
-        function, args, kwargs, names = pipe.recv()
+        return pickle.load(stream)
+    except (EOFError, pickle.UnpicklingError):
+        return ()
+
+
+def _pass_on_cancel(child: subprocess.Popen[bytes], progress: Progress) -> None:
+    with suppress(Cancelled):
+        while child.poll() is None:
+            progress.sleep(POLL_S)
+        return
+    with suppress(ValueError):  # it ended just now, and its pipe is closed
+        _send(child.stdin, "cancel")  # pyright: ignore[reportArgumentType]
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(GRACE_S)
+    child.kill()
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    # The job may print, and on Windows a thread that waits on stdin blocks the loading of DLLs.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    send = partial(_send, replies)
+    try:
+        function, args, kwargs, names = _receive(requests)
         progress = Progress(partial(send, "progress"))
-        threading.Thread(target=_await_cancel, args=(pipe, progress), daemon=True).start()
+        threading.Thread(target=_obey_parent, args=(requests, progress), daemon=True).start()
         callbacks = {name: partial(send, "call", name) for name in names}
         send("result", function(*args, progress=progress, **callbacks, **kwargs))
     except (PhasescopeError, OSError) as error:
@@ -101,16 +122,11 @@ def _serve(pipe: Connection) -> None:
         plain = RuntimeError(f"{type(error).__name__}: {error}")
         plain.add_note(traceback.format_exc())
         send("error", plain)
+    os._exit(0)
 
 
-def _await_cancel(pipe: Connection, progress: Progress) -> None:
-    with suppress(EOFError, OSError):
-        pipe.recv()
-    progress.cancel()
-
-
-def _die_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _obey_parent(requests: IO[bytes], progress: Progress) -> None:
+    """The pipe closes however the parent ends, even by a kill."""
+    while _receive(requests):
+        progress.cancel()
     os._exit(1)

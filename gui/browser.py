@@ -12,7 +12,7 @@ from ..reconstruction.measure import display_range
 from .contents import Contents
 from .panels.measure import MeasurePanel
 from .style import LEGIBLE, dress_canvas, fit, is_phase, show_colour_bar
-from .workspace import Workspace
+from .workspace import workspace_of
 
 POLL_MS = 500
 
@@ -90,7 +90,7 @@ class Browser:
 
 def browse(viewer: Viewer, contents: Contents) -> Browser:
     browser = Browser(viewer, contents)
-    panel = MeasurePanel(Workspace(viewer))
+    panel = MeasurePanel(workspace_of(viewer))
     dock = viewer.window.add_dock_widget(panel, name="Measure", area="right")
     dock.setVisible(any(map(is_phase, viewer.layers)))
     timer = QTimer(panel)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
@@ -19,6 +18,8 @@ from qtpy.QtWidgets import (
 )
 
 from ..optics import InputError
+from .drops import DropTarget
+from .wording import in_fields
 
 Tone = Literal["plain", "warning", "error"]
 TONES = {
@@ -43,7 +44,7 @@ class Message(QLabel):
         self.setText(text)
 
     def say(self, text: str, tone: Tone = "plain") -> None:
-        self.setText(text)
+        self.setText(in_fields(text))
         if tone != self.tone:
             self.tone = tone
             self.setStyleSheet(f"QLabel {{ {TONES[tone]} }}")
@@ -64,6 +65,13 @@ class _WheelNeedsFocus(QObject):
         return False
 
 
+class _Number(QDoubleSpinBox):
+    def textFromValue(self, v: float) -> str:
+        """Without the zeros at the end, which would crowd out the unit."""
+        text = super().textFromValue(v)
+        return text.rstrip("0").rstrip(self.locale().decimalPoint()) if self.decimals() else text
+
+
 def button(text: str, on_click: Callable[[], object], tip: str = "") -> QPushButton:
     made = QPushButton(text)
     made.setToolTip(tip)
@@ -75,7 +83,7 @@ def number(
     value: float, low: float, high: float, unit: str = "", decimals: int = 0, unset: str = ""
 ) -> QDoubleSpinBox:
     """With `unset`, the lowest value shows as that word."""
-    field = QDoubleSpinBox()
+    field = _Number()
     field.setDecimals(decimals)
     field.setRange(low, high)
     field.setValue(value)
@@ -126,7 +134,7 @@ class PathField(QWidget):
         super().__init__()
         self.line = line(placeholder, text)
         self.line.setAcceptDrops(False)
-        self.setAcceptDrops(True)
+        DropTarget(self, self.set_path)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(4)
@@ -148,14 +156,6 @@ class PathField(QWidget):
 
     def set_path(self, path: Path | str) -> None:
         self.line.setText(str(path))
-
-    def dragEnterEvent(self, a0: QDragEnterEvent | None) -> None:
-        if a0 and (data := a0.mimeData()) and data.hasUrls():
-            a0.acceptProposedAction()
-
-    def dropEvent(self, a0: QDropEvent | None) -> None:
-        if a0 and (data := a0.mimeData()):
-            self.set_path(Path(data.urls()[0].toLocalFile()))
 
     def _browse(self, kind: str) -> None:
         start = str(self.path or "")

@@ -1,20 +1,22 @@
 """A long job as the user sees it: a bar, a way to stop it, and how it ended."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from ..optics import Cancelled, Progress
 from .controls import Message, button
-from .threads import GuiThread, Newest, plain_message
+from .threads import GuiThread, Newest, Signal, plain_message
+from .wording import duration
 
 T = TypeVar("T")
 Submit = Callable[[Callable[[], None]], None]
 
 BAR_STEPS = 1000
+ESTIMATE_AFTER_S = 10
 
 
 def in_new_thread(work: Callable[[], None]) -> None:
@@ -33,6 +35,8 @@ class Job(QWidget):
         self.message = Message()
         self.stop_button = button(stop_label, self.cancel)
         self._bar = QProgressBar()
+        self._bar.setRange(0, BAR_STEPS)
+        self._paced_from: tuple[float, float] | None = None  # a time, and the share done by then
         self._gui = gui
         self._progress = Progress()
         self._idle = threading.Event()
@@ -64,8 +68,9 @@ class Job(QWidget):
             finally:
                 self._idle.set()
 
-        self._bar.setRange(0, BAR_STEPS)
         self._bar.setValue(0)
+        self._bar.setFormat("%p%")
+        self._paced_from = None
         self.message.say("Starting…")
         self._set_running(True)
         submit(attempt)
@@ -83,8 +88,17 @@ class Job(QWidget):
 
     def _show_progress(self, fraction: float, text: str) -> None:
         if self.running and not self._progress.cancelled:
+            self._bar.setFormat(f"%p%{self._time_left(fraction)}")
             self._bar.setValue(round(fraction * BAR_STEPS))
             self.message.say(text or f"{self.name} is running.")
+
+    def _time_left(self, fraction: float) -> str:
+        if self._paced_from is None or round(fraction * BAR_STEPS) < max(self._bar.value(), 1):
+            self._paced_from = time.monotonic(), fraction
+        elapsed_s, done = time.monotonic() - self._paced_from[0], fraction - self._paced_from[1]
+        if elapsed_s < ESTIMATE_AFTER_S or done <= 0:
+            return ""
+        return f", about {duration(elapsed_s / done * (1 - fraction))} left"
 
     def _succeed(self, on_done: Callable[[Any], str], value: object) -> None:
         try:

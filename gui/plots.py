@@ -8,17 +8,19 @@ from numpy.typing import ArrayLike
 from qtpy.QtCore import QSize
 
 COLOURS = ("#4aa3ff", "#ffa53d", "#4cc38a", "#e5609b", "#b08cff", "#d4c94a")
+FILLED: dict[str, Any] = {"fillLevel": 0, "brush": "#4aa3ff50"}
 AXIS_COLOUR = "#8f969e"
 
 
 class Plot(pg.PlotWidget):
-    def __init__(self, x_label: str = "", y_label: str = "", height: int = 130) -> None:
-        super().__init__(background=None, enableMenu=False)
+    def __init__(self, x_label: str = "", y_label: str = "", height: int = 190) -> None:
+        super().__init__(enableMenu=False)
+        self.setBackground(None)
         self.setFixedHeight(height)
         self.area: Any = self.getPlotItem()
         self.area.setMouseEnabled(False, False)
         self.area.hideButtons()
-        self.area.layout.setContentsMargins(0, 6, 8, 0)
+        self.area.layout.setContentsMargins(0, 6, 8, 4)
         for side, label in (("bottom", x_label), ("left", y_label)):
             axis = self.area.getAxis(side)
             axis.enableAutoSIPrefix(False)
@@ -32,7 +34,7 @@ class Plot(pg.PlotWidget):
         return QSize(0, self.minimumHeight())
 
     def add_legend(self) -> None:
-        self.area.addLegend(offset=(-4, 1), labelTextColor=AXIS_COLOUR, verticalSpacing=-6)
+        self.area.addLegend(offset=(-4, -4), labelTextColor=AXIS_COLOUR, verticalSpacing=-6)
 
     def show_curves(self, curves: Mapping[str, tuple[ArrayLike, ArrayLike]], **style: Any) -> None:
         """Curves keep their colour by name; those not named are removed."""

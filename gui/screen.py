@@ -4,6 +4,7 @@ Adding a layer stalls napari for longer than a frame lasts, so the two layers ar
 and then only refilled.
 """
 
+from string import ascii_lowercase, digits
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..optics import PhaseResult
 from ..reconstruction.measure import display_range
-from .style import PHASE_LOOK, beside, dress_canvas, fit, is_phase, show_colour_bar
+from .style import LEGIBLE, PHASE_LOOK, beside, dress_canvas, fit, is_phase, show_colour_bar
 
 # Contrast is left alone until it is off by this share of its range.
 CONTRAST_TOLERANCE = 0.2
@@ -29,7 +30,7 @@ class Pane:
         self._our_contrast: tuple[float, ...] | None = None
 
     @property
-    def layer(self) -> Image:
+    def layer(self) -> Any:
         """Made again if the user has deleted it."""
         if self._layer is None or self._layer not in self._viewer.layers:
             self._layer = Image(
@@ -58,7 +59,8 @@ class Pane:
             layer.refresh(thumbnail=False, highlight=False, extent=False)
             return False
         layer.data = np.array(image)
-        layer.scale = (pixel_um, pixel_um)
+        if layer.scale[0] != pixel_um:
+            layer.scale = (pixel_um, pixel_um)
         return True
 
     def follow_contrast(self, low: float, high: float) -> None:
@@ -71,8 +73,11 @@ class Pane:
         self.layer.contrast_limits = (low, high)
         self._our_contrast = tuple(self.layer.contrast_limits)
 
-    def reset_contrast(self) -> None:
+    def forget_contrast(self) -> None:
         self._our_contrast = None
+
+    def reset_contrast(self) -> None:
+        self.forget_contrast()
         self.follow_contrast(*display_range(np.asarray(self.layer.data)))
 
 
@@ -95,17 +100,33 @@ class Screen:
         if not self.viewer.canvas.overlays.scale_bar.visible:
             dress_canvas(self.viewer)
 
+    def warm_up(self) -> None:
+        """Draws everything once, since the first drawing of each shader and letter is slow."""
+        ramp = np.linspace(-1, 1, 64, dtype=np.float32).reshape(8, 8)
+        self.show_frame(np.zeros(ramp.shape, np.uint16), 1.0)
+        self.show_phase(PhaseResult(ramp, ramp, 1.0, 1.0, ""), f"{ascii_lowercase}-LMS")
+        caption: Any = self.viewer.canvas.overlays.text
+        caption.update(LEGIBLE | {"text": f"{digits}.-+e µnm"})
+        self.viewer.screenshot(canvas_only=True, flash=False)
+        caption.update({"text": "", "visible": False})
+        self.clear_phase()
+        self.show_frame(np.zeros((8, 8), np.uint16), 25.0)
+        self.frame.reset_contrast()
+
     def step_back(self) -> None:
         """Leaves the canvas to the images that the user has opened."""
         for layer in self.viewer.layers:
             if self.holds(layer) and layer.visible:
                 layer.visible = False
+        fit(self.viewer)
 
     def holds(self, layer: object) -> bool:
         return self.frame.holds(layer) or self.phase.holds(layer)
 
     def show_frame(self, image: NDArray, pixel_um: float) -> None:
         if self.frame.fill(image, pixel_um):
+            if self.result is None:
+                self._blank_phase()
             self._arrange()
 
     def show_phase(
@@ -124,10 +145,16 @@ class Screen:
     def clear_phase(self) -> None:
         """So that the phase of an earlier field is never taken for this one's."""
         self.result = None
+        self.phase.forget_contrast()
         self.phase.layer.name = "Phase (rad)"
         self.phase.layer.metadata.update(wavelength_um=None, method=None)
-        if self.phase.fill(np.full((2, 2), np.nan, np.float32), 1e-3):
+        if self._blank_phase():
             self._arrange()
+
+    def _blank_phase(self) -> bool:
+        """It keeps the frame's size, so that nothing jumps when phase comes."""
+        frame = self.frame.layer
+        return self.phase.fill(np.full(frame.data.shape, np.nan, np.float32), frame.scale[0])
 
     def _arrange(self) -> None:
         self.phase.layer.translate = beside(self.frame.size_um, self.phase.size_um[0])

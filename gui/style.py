@@ -2,11 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from napari import Viewer
     from napari.layers import Image, Layer
 
 GAP = 0.03  # between images side by side, as a share of the left one's width
+COLOUR_BAR_PX, EDGE_PX = 60, 12
 PHASE_LOOK: dict[str, Any] = {"colormap": "viridis"}
 LEGIBLE: dict[str, Any] = {"font_size": 9, "box": True, "visible": True}
 
@@ -17,19 +20,30 @@ def dress_canvas(viewer: "Viewer") -> None:
 
     bar: Any = viewer.canvas.overlays.scale_bar
     bar.update(LEGIBLE | {"position": "bottom_left"})
-    viewer.canvas.overlay_tiling.update({"top_right": "vertical"})
+    viewer.canvas.overlay_tiling.update({"bottom_right": "vertical"})
     viewer.canvas.events.size.connect(lambda _: QTimer.singleShot(0, lambda: fit(viewer)))
 
 
 def fit(viewer: "Viewer") -> None:
-    viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible], margin=0.02)
+    """Fills the canvas, but for a margin at the right that keeps the colour bar off the image."""
+    from napari.layers import Image
+
+    shown = [layer for layer in viewer.layers if layer.visible and isinstance(layer, Image)]
+    if not shown or viewer.dims.ndisplay != 2:
+        return
+    corners = viewer.layers.get_extent(shown).world[:, -2:]
+    margin = COLOUR_BAR_PX if any(map(is_phase, shown)) else 0
+    room = np.maximum(np.subtract(viewer.canvas.size, (EDGE_PX, EDGE_PX + margin)), 1)
+    camera = viewer.scene.camera
+    camera.zoom = float(np.min(room / np.maximum(np.ptp(corners, axis=0), 1e-9)))
+    camera.center = tuple(np.add(corners.mean(axis=0), (0, margin / 2 / camera.zoom)))
 
 
 def show_colour_bar(layer: "Image") -> None:
-    """With the layer's name above it, which holds the unit."""
+    """With the layer's name next to it, which holds the unit."""
     name: Any = layer.name_overlay
-    name.update(LEGIBLE | {"position": "top_right", "color": "white"})
-    layer.colorbar.update(LEGIBLE | {"size": (12, 110)})
+    name.update(LEGIBLE | {"position": "bottom_right", "color": "white"})
+    layer.colorbar.update(LEGIBLE | {"position": "bottom_right", "size": (12, 110)})
 
 
 def is_phase(layer: "Layer") -> bool:

@@ -8,10 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from qtpy.QtCore import QObject, Qt, Signal
+from qtpy import QtCore
+from qtpy.QtCore import QObject, Qt
 
 from ..optics import PhasescopeError
 from ..storage import user_folder
+
+Signal = QtCore.Signal  # pyright: ignore[reportPrivateImportUsage]
 
 
 class GuiThread(QObject):

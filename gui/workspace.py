@@ -1,12 +1,13 @@
 """What the panels of one window share."""
 
 from napari import Viewer
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, QTimer
+from qtpy.QtWidgets import QMainWindow, QWidget
 
 from .jobs import Job
 from .preferences import Preferences
 from .screen import Screen
-from .threads import GuiThread
+from .threads import GuiThread, Signal
 
 TICK_MS = 200
 
@@ -15,15 +16,18 @@ class Workspace(QObject):
     """Panels redraw their state on `changed`, which also ticks for what devices change unasked."""
 
     changed = Signal()
+    canvas_wanted = Signal()  # by something other than live view, which then ends
 
-    def __init__(self, viewer: Viewer) -> None:
-        super().__init__()
+    def __init__(self, viewer: Viewer, main: QMainWindow) -> None:
+        super().__init__(main)
+        self.main = main
+        self.bench_window: QWidget | None = None
         self.viewer = viewer
         self.gui = GuiThread()
         self.screen = Screen(viewer)
         self.preferences = Preferences()
         self.jobs: list[Job] = []
-        self.closing = False
+        self.closing = self.closed = False
         self._timer = QTimer(self)
         self._timer.timeout.connect(self.changed)
         self._timer.start(TICK_MS)
@@ -35,5 +39,11 @@ class Workspace(QObject):
         return job
 
     def close(self) -> None:
+        self.closed = True
         self._timer.stop()
         self.preferences.save()
+
+
+def workspace_of(viewer: Viewer) -> Workspace:
+    main = viewer.window._qt_window  # napari has no public name for its own window
+    return main.findChild(Workspace) or Workspace(viewer, main)

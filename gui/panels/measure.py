@@ -42,7 +42,7 @@ class MeasurePanel(Panel):
         self.box = button("Box", lambda: self._draw("add_rectangle"), "Drag around an object")
         self.outline = button("Outline", lambda: self._draw("add_polygon_lasso"), "Draw around it")
         self.clear = button("Clear", self._clear)
-        self.plot = Plot("distance (µm)", "phase (rad)", height=190)
+        self.plot = Plot("distance (µm)", "phase (rad)")
         self.readout = Message(ADVICE)
         self.export_table = button("Export numbers…", self._export_table)
         self.export_phase = button("Export phase…", self._export_phase)
@@ -85,16 +85,23 @@ class MeasurePanel(Panel):
         method = layer.metadata.get("method", "as viewed")
         return PhaseResult(phase, np.full_like(phase, np.nan), pixel_um, wavelength_um, method)
 
-    def _draw(self, mode: str) -> None:
+    def add_shapes_layer(self) -> Shapes:
         layers = self.workspace.viewer.layers
         if self._shapes is None or self._shapes not in layers:
             self._shapes = Shapes(ndim=2, name="Measurements", units=("µm", "µm"), opacity=1)
             self._shapes.current_face_color = "transparent"
             self._shapes.current_edge_color = "white"
             layers.append(self._shapes)
-        self._shapes.current_edge_width = 2 / self.workspace.viewer.scene.camera.zoom
-        layers.selection.active = self._shapes
-        self._shapes.mode = mode
+        return self._shapes
+
+    def _draw(self, mode: str) -> None:
+        viewer, shapes = self.workspace.viewer, self.add_shapes_layer()
+        if viewer.layers[-1] is not shapes:
+            viewer.layers.move(viewer.layers.index(shapes), len(viewer.layers))
+        shapes.selected_data = set()
+        shapes.current_edge_width = 2 / viewer.scene.camera.zoom
+        viewer.layers.selection.active = shapes
+        shapes.mode = mode
 
     def _clear(self) -> None:
         if self._shapes is not None:

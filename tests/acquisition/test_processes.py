@@ -32,7 +32,7 @@ def test_result_progress_and_callbacks_come_back_in_order():
     [
         ("plain", InputError, "Too few pairs"),
         ("bug", RuntimeError, "KeyError"),
-        ("crash", PhasescopeError, "exit status 9"),
+        ("crash", PhasescopeError, "without a result"),
     ],
 )
 def test_failures_are_raised_in_the_parent(kind, error, text):
@@ -62,14 +62,15 @@ def is_alive(pid):
     return False
 
 
-def test_the_job_dies_with_a_killed_parent():
-    script = (
+def test_the_job_dies_with_a_killed_parent_whose_script_it_never_runs(tmp_path):
+    script = tmp_path / "unguarded.py"
+    script.write_text(
         "from phasescope.acquisition.processes import run_in_process\n"
         "from support.child_jobs import never_listen\n"
         "run_in_process(never_listen, callbacks={'on_start': lambda pid: print(pid, flush=True)})"
     )
-    command = [sys.executable, "-c", script]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE) as parent:
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    with subprocess.Popen([sys.executable, script], env=env, stdout=subprocess.PIPE) as parent:
         child = int(parent.stdout.readline())
         parent.kill()
     deadline = time.monotonic() + 60

@@ -10,6 +10,7 @@ def count(to, progress, on_number):
     for number in range(to):
         progress.update(number / to, f"at {number}")
         on_number(number)
+        print("printing must not disturb the messages", flush=True)
     return os.getpid()
 
 
