@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..devices import Bench
 from ..optics import Cancelled, PhasescopeError, Progress
 from ..reconstruction.focus_aid import FocusAid
+from .dark_level import measure_dark_level
 from .engine import Engine, shot
 from .live_modes import FixedDefocus, Mode, ModelMode, RollingStack
 from .live_solver import LivePhase, NewestOnly, Pipeline
@@ -105,8 +106,8 @@ class LivePreview:
     def _loop(self, engine: Engine, solving: NewestOnly) -> None:
         bench = self._bench
         self._focus = focus = SteeredFocus(engine) if bench.stage else None
-        self._dark = float(engine.take(shot(dark=True)).image.mean()) if bench.shutter else None
-        engine.take(shot())
+        dark = measure_dark_level(engine).mean
+        self._dark = None if dark is None else float(dark.mean())
         prepared_for, pipeline, planes = None, None, (0.0,)
         frames: dict[int, NDArray[np.uint16]] = {}
         try:

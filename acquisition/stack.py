@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from ..devices import Bench
 from ..optics import InputError, PhaseResult, Progress
 from ..storage import DiskFull, RunHeader, RunWriter
+from .dark_level import measure_dark_level
 from .engine import Engine, shot
 from .engine_worker import Worker
 from .focusing import DEFAULT_RANGE_UM, search_focus
 from .stack_phase import PhaseAsItArrives, Plane
 from .stack_plan import StackPlan
 
-_DARK_FRAMES = 2
 _SIGN_UNVERIFIED = (
     "The phase's sign is unverified. If cells come out negative, set direction = -1 under [stage] "
     "in the bench file; if positive, direction = 1."
@@ -91,6 +91,8 @@ class _StackJob:
         self._on_frame, self._on_phase = on_frame, on_phase
         self._disk: Worker[Plane] = Worker(self._write)
         self._solving: Worker[Plane] = Worker(self._solve)
+        verified = bench.require_stage("A z-stack").config.direction is not None
+        self._notes: tuple[str, ...] = () if verified else (_SIGN_UNVERIFIED,)
         self.latest: PhaseResult | None = None
         self.problems: list[str] = []
 
@@ -121,13 +123,11 @@ class _StackJob:
                 self._take_planes(engine, focus_um, timepoint)
 
     def _take_darks(self, engine: Engine) -> NDArray[np.float32] | None:
-        """Without them the camera's offset would count as light, and shrink the phase."""
-        if self._bench.shutter is None:
-            return None
-        darks = list(engine.run([shot(dark=True)] * _DARK_FRAMES))
-        for dark in darks:
-            self._writer.write_image("darks", dark.image, **dark.settings)
-        return np.array([dark.image for dark in darks], np.float32).mean(axis=0)
+        dark = measure_dark_level(engine)
+        self._notes += dark.notes
+        for image in dark.frames:
+            self._writer.write_image("darks", image, stated=dark.stated)
+        return dark.mean
 
     def _refocus(self, engine: Engine, focus_um: float, timepoint: int) -> float:
         found_um = search_focus(engine, focus_um, DEFAULT_RANGE_UM, Progress())
@@ -177,10 +177,7 @@ class _StackJob:
             return
         if result is None:
             return
-        stage = self._bench.config.stage
-        if stage is not None and stage.direction is None:
-            result = replace(result, notes=(*result.notes, _SIGN_UNVERIFIED))
-        self.latest = result
+        self.latest = result = replace(result, notes=(*result.notes, *self._notes))
         if self._on_phase is not None:
             self._on_phase(plane.timepoint, result)
         self._writer.save_phase(result, plane.timepoint)

@@ -22,10 +22,10 @@ def test_alpha_gives_the_papers_beta(alpha, beta):
 
 
 def test_first_plane_follows_the_objective_or_the_pixels():
-    assert exponential_schedule(OPTICS, beta=2)[5] == pytest.approx(0.65 * (2 / 3) / 0.25, abs=1e-3)
+    assert exponential_schedule(OPTICS, beta=2)[8] == pytest.approx(0.65 * (2 / 3) / 0.25, abs=1e-3)
     coarse = Optics(0.65, 2.0, 0.5)
     expected = 0.65 * (2 / 3) / (0.65 / 4) ** 2
-    assert exponential_schedule(coarse, beta=2)[5] == pytest.approx(expected, abs=1e-3)
+    assert exponential_schedule(coarse, beta=2)[8] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize(("beta", "planes"), [(2, 15), (4, 9)])

@@ -147,3 +147,11 @@ def test_stack_and_plan_commands(cli, path, tmp_path):
     assert planned.json["z_um"] == [-256, -64, -16, -4, 0, 4, 16, 64, 256]
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")
     assert "--pixel-um" in cli("plan", "--na", 0.5).stderr
+
+
+def test_without_a_shutter_the_stated_offset_is_the_dark(path):
+    config = load_bench("sim", {"camera": {"sensor_shape": [128, 128], "offset_counts": 500}})
+    with open_bench(config.model_copy(update={"shutter": None})) as bench:
+        result = acquire_stack(bench, StackPlan(Z), path).phase
+    assert (Run(path).image("darks", 0) == 500).all()
+    assert not result.notes
