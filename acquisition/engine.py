@@ -5,7 +5,7 @@ failure, and leaves the bench safe however it ends.
 """
 
 import time
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Self
@@ -97,13 +97,16 @@ class Engine:
         for event in events:
             yield self.take(event)
 
-    def take(self, event: useq.MDAEvent) -> Frame:
+    def take(self, event: useq.MDAEvent, meanwhile: Callable[[], object] | None = None) -> Frame:
+        """`meanwhile` is called while the SLM settles, when it costs no time."""
         self.progress.check()
         self._wait_for_start(event.min_start_time)
         settled_s = self._show_pattern(event)
         self._move(event.z_pos)
         self._set_light(event)
         settings = self._settings()
+        if meanwhile is not None:
+            meanwhile()
         self.bench.sleep(max(settled_s - self.bench.now(), 0.0), self.progress)
         return Frame(self._camera.snap(), event, settings, time.time())
 

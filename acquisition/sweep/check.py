@@ -112,7 +112,7 @@ class PairChecker:
         problem = self._flux_problem(fit)
         if problem is None and fit.contrast + 2 * fit.contrast_error < self._lowest_contrast():
             problem = (
-                f"a test pattern gave {max(fit.contrast, 0):.0%} of its calibrated contrast. Is "
+                f"A test pattern gave {max(fit.contrast, 0):.0%} of its calibrated contrast. Is "
                 "the SLM asleep, or covered by a window? If the optics have changed, calibrate."
             )
         if problem is None:
@@ -163,11 +163,11 @@ class PairChecker:
     def _verdict(self, fit: _Fit, rivals: list[Hashable], stale: bool) -> Verdict:
         limits = np.maximum(self.tolerance / 2, FALSE_ALARM_SIGMAS * fit.share_errors)
         found = [rivals[k] for k in np.argsort(-fit.shares) if fit.shares[k] > limits[k]]
-        problem = "the camera repeated its last frame." if stale else self._flux_problem(fit)
+        problem = "The camera repeated its last frame." if stale else self._flux_problem(fit)
         only_faint = problem is None and found == [BLANK] and fit.contrast > LOWEST_CONTRAST / 2
         if problem is None and found:
             share = min(fit.shares[rivals.index(found[0])], 1)
-            problem = f"the frame shows {share:.0%} of {found[0]}."
+            problem = f"The frame shows {share:.0%} of {found[0]}."
         telling = bool((limits + MISS_SIGMAS * fit.share_errors <= self.tolerance).all())
         return Verdict(
             problem,
@@ -183,7 +183,7 @@ class PairChecker:
         if abs(fit.flux - 1) <= FLUX_TOLERANCE + FALSE_ALARM_SIGMAS * fit.flux_error:
             return None
         advice = "Is the laser on, and its path clear" if fit.flux < 1 else "Is there stray light"
-        return f"the frame has {max(fit.flux, 0):.0%} of the light that it should. {advice}?"
+        return f"The frame has {max(fit.flux, 0):.0%} of the light that it should. {advice}?"
 
     def _is_stale(self, image: NDArray[np.uint16]) -> bool:
         """No two exposures have the same noise."""

@@ -15,7 +15,7 @@ from ..calibration import choose_light, set_photon_level
 from ..engine import Engine, Frame, shot
 from .check import LOWEST_CONTRAST, PairChecker, Verdict
 from .estimate import CHECK_UP_EVERY, FIRST_CHECK_UP_FRAMES, LATER_CHECK_UP_FRAMES
-from .patterns import Pattern, read_ahead
+from .patterns import Pattern, ReadAhead
 from .pipeline import Pipeline, Slot
 from .recovery import LastingFault, persist, retries
 from .watch import SweepWatch
@@ -49,6 +49,8 @@ class LevelPass:
         self._checker = PairChecker(calibration, self._photons, self._light.em_gain)
         self._pipeline = Pipeline(writer, level, self._checker, watch)
         self._engine = Engine(bench, progress)
+        lacking = np.flatnonzero(~writer.run.present[:, level, 0])
+        self._todo = ReadAhead(writer.run, map(int, lacking))
         shape = tuple(writer.header.plan["pattern_shape"])
         self._blank = np.zeros(shape, np.uint8)
         self._target = generate_pattern(0, TARGET_INDEX, shape)
@@ -56,15 +58,10 @@ class LevelPass:
 
     def record(self) -> None:
         """Take every pair of this level that the run lacks."""
-        lacking = np.flatnonzero(~self._run.present[:, self._level, 0])
         # The engine ends first, so that the bench is safe while the queues drain.
-        with (
-            self._pipeline,
-            self._engine,
-            closing(read_ahead(self._run, map(int, lacking))) as todo,
-        ):
+        with closing(self._todo), self._pipeline, self._engine:
             self._start()
-            for taken, (t, pattern) in enumerate(todo):
+            for taken, (t, pattern) in enumerate(self._todo):
                 self._progress.update(self._done, self._tally)
                 overdue = self._bench.now() - self._checked_up_s > CHECK_UP_AFTER_S
                 if self._wait_while_paused() or overdue or (taken + 1) % CHECK_UP_EVERY == 0:
@@ -87,7 +84,7 @@ class LevelPass:
         for _ in retries(self._engine):
             if (problem := self._align().problem) is None:
                 return self._check_up(references=FIRST_CHECK_UP_FRAMES)
-        raise LastingFault(f"The sweep cannot start: {problem}")
+        raise LastingFault(f"The sweep cannot start. {problem}")
 
     def _take(self, slot: Slot, settle_factor: float = 1) -> None:
         def attempt() -> Frame:
@@ -110,7 +107,11 @@ class LevelPass:
             settle_ms=self._settle_ms * settle_factor,
             dark=pattern is None,
         )
-        return self._engine.take(event)
+        return self._engine.take(event, meanwhile=self._start_background_work)
+
+    def _start_background_work(self) -> None:
+        self._pipeline.release()
+        self._todo.top_up()
 
     def _retake_rejected(self) -> None:
         self._pipeline.wait_for_verdicts()
@@ -134,7 +135,7 @@ class LevelPass:
         """Retake with ever more patience. If that fails, a test pattern shows what is wrong."""
         for retry in retries(self._engine):
             if retry > PLAIN_RETAKES:
-                self._watch.say(f"Retaking {slot.name}: {verdict.problem}")
+                self._watch.say(f"Retaking {slot.name}. {verdict.problem}")
                 if (test := self._align()).problem is not None:
                     verdict = test
                     self._revive(test)
@@ -146,7 +147,7 @@ class LevelPass:
             if not self._pipeline.rejected:
                 return
             _, verdict = self._pipeline.rejected.pop()
-        raise LastingFault(f"No good frame of {slot.name} could be taken: {verdict.problem}")
+        raise LastingFault(f"No good frame of {slot.name} could be taken. {verdict.problem}")
 
     def _align(self) -> Verdict:
         images = [self._persist(lambda: self._frame(self._target, 3)).image for _ in range(3)]
@@ -224,6 +225,7 @@ class LevelPass:
         if not self._watch.paused:
             return False
         self._persist(self._engine.rest)
+        self._pipeline.release()
         self._pipeline.log("paused")
         while self._watch.paused:
             self._progress.sleep(PAUSE_POLL_S)

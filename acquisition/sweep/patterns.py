@@ -1,8 +1,9 @@
 """The patterns of a run. Once one is stored in the run, that copy is the one displayed."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -52,20 +53,30 @@ def has_pattern(run: Run, t: int) -> bool:
     return run.contents.line_of(PATTERNS, (t,)) >= 0
 
 
-def read_ahead(run: Run, indices: Iterable[int]) -> Generator[tuple[int, Pattern], None, None]:
-    """Patterns are read or generated while the frame before is exposed."""
-    plan = run.header.plan
+class ReadAhead:
+    """Gives (index, pattern) in order. `top_up` has the next ones read or generated in a thread."""
 
-    def fetch(t: int) -> tuple[int, Pattern]:
-        if has_pattern(run, t):
-            return t, run.image(PATTERNS, t)
+    def __init__(self, run: Run, indices: Iterable[int]) -> None:
+        self._run, self._indices = run, iter(indices)
+        self._thread = ThreadPoolExecutor(1, "phasescope-patterns")
+        self._coming: deque[Future[tuple[int, Pattern]]] = deque()
+
+    def __iter__(self) -> Iterator[tuple[int, Pattern]]:
+        self.top_up()
+        while self._coming:
+            yield self._coming.popleft().result()
+            if not self._coming:
+                self.top_up()
+
+    def top_up(self) -> None:
+        for t in islice(self._indices, READ_AHEAD - len(self._coming)):
+            self._coming.append(self._thread.submit(self._fetch, t))
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _fetch(self, t: int) -> tuple[int, Pattern]:
+        if has_pattern(self._run, t):
+            return t, self._run.image(PATTERNS, t)
+        plan = self._run.header.plan
         return t, generate_pattern(plan["seed"], t, tuple(plan["pattern_shape"]))
-
-    coming: deque[Future[tuple[int, Pattern]]] = deque()
-    with ThreadPoolExecutor(1, "phasescope-patterns") as thread:
-        for t in indices:
-            coming.append(thread.submit(fetch, t))
-            if len(coming) > READ_AHEAD:
-                yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()

@@ -41,20 +41,28 @@ class Pipeline:
         self.recent_photons: deque[float] = deque(maxlen=20)
         self._checks: Worker[tuple[Slot, Frame]] = Worker(lambda item: self._check(*item), 2)
         self._disk: Worker[Callable[[], object]] = Worker(lambda write: write(), 16)
+        self._held: deque[tuple[Slot, Frame]] = deque()
         self._workers = ExitStack()
 
     def __enter__(self) -> Self:
         self._workers.enter_context(self._disk)
         self._workers.enter_context(self._checks)
+        self._workers.callback(self.release)
         return self
 
     def __exit__(self, *failure: Any) -> None:
         self._workers.__exit__(*failure)
 
     def submit(self, slot: Slot, frame: Frame) -> None:
-        self._checks.put((slot, frame))
+        """Held until `release`, so that checking does not compete with showing the next pattern."""
+        self._held.append((slot, frame))
+
+    def release(self) -> None:
+        while self._held:
+            self._checks.put(self._held.popleft())
 
     def wait_for_verdicts(self) -> None:
+        self.release()
         self._checks.wait()
 
     def save_dark(self, frame: Frame, lit: bool) -> None:

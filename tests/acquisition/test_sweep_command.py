@@ -15,7 +15,7 @@ from support.sweeps import slm_bench
 from phasescope.acquisition.sweep import SweepPlan, estimate_sweep, run_sweep
 from phasescope.optics import Calibration, InputError
 from phasescope.optics.patterns import generate_pattern
-from phasescope.storage.sweep import SweepRun
+from phasescope.storage import SweepRun
 
 SMALL = ("--bench", "sim-slm-small")
 MARKUP = "<script>alert(1)</script> $(touch x) & µ"

@@ -12,8 +12,7 @@ from phasescope.acquisition.calibration import ensure_calibration
 from phasescope.acquisition.sweep import LastingFault, SweepPlan, SweepWatch, run_sweep
 from phasescope.optics import Cancelled, Progress
 from phasescope.optics.patterns import generate_pattern
-from phasescope.storage import DiskFull, verify_run
-from phasescope.storage.sweep import SweepRun
+from phasescope.storage import DiskFull, SweepRun, verify_run
 
 
 @pytest.fixture

@@ -12,8 +12,7 @@ import numpy as np
 
 from phasescope.cli.app import main
 from phasescope.devices import load_bench, open_bench
-from phasescope.storage import Run
-from phasescope.storage.sweep import SweepRun
+from phasescope.storage import Run, SweepRun
 
 FAULTS = {
     "slm_lag_rate": 0.1,
