@@ -77,13 +77,11 @@ def place_focus(
         return {"focus_um": float(focus_um)}, ()
     if len(np.unique(z)) < _FEWEST_PLANES and focus_um is None:
         middle = float(np.median(np.unique(z)))
-        note = (
-            f"Too few planes to find focus: the phase is that at their middle, z = {middle:g} µm."
-        )
+        note = f"Too few planes to find focus, so it is taken at their middle, z = {middle:g} µm."
         return {"focus_um": middle}, (note,)
     focus = find_focus(measurement, z, measurement.optics)
     if focus.z_um is None:
-        for _ in measurement.normalised():  # blank or broken frames are the likelier cause
+        for _ in measurement.checked():  # blank or broken frames are the likelier cause
             pass
         raise InputError(
             f"The frames do not show where focus is between z = {z.min():g} and {z.max():g} µm. "

@@ -53,13 +53,13 @@ class Measurement:
             )
         return frame.mul_(level / empty.clamp(min=_DARK_BACKGROUND * level))
 
-    def normalised(self) -> Iterator[torch.Tensor]:
-        """Each plane over its mean, in order. Raises on blank planes and NaN."""
+    def checked(self) -> Iterator[tuple[Any, torch.Tensor]]:
+        """Each plane in order, raw and corrected to a mean of 1. Raises on blank planes and NaN."""
         check = BlankCheck(self.z_um)
         for plane in range(self.shape[0]):
             frame = self.corrected(raw := self.raw[plane], plane)
             check.note(plane, raw, mean := float(frame.mean()))
-            yield frame.div_(mean)
+            yield raw, frame.div_(mean)
         check.finish()
 
 

@@ -53,6 +53,7 @@ def reconstruct(
     from .focus import place_focus
     from .frames import checked_shape, checked_z
     from .measurement import Measurement
+    from .quality import with_explained
 
     if method not in METHODS:
         raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
@@ -69,6 +70,6 @@ def reconstruct(
     found, notes = place_focus(measurement, focus_um)
     measurement.z_um = (measurement.z_um - found["focus_um"]) * (-1 if flip_z else 1)
     solver = import_module(METHODS[method], __package__)
-    result = solver.solve(measurement, progress or Progress())
+    result = with_explained(solver.solve(measurement, progress or Progress()), measurement)
     used = {**found, "flip_z": flip_z, "background": background is not None}
     return replace(result, parameters=result.parameters | used, notes=notes + result.notes)

@@ -1,0 +1,9 @@
+"""The default method: phase and absorption fitted to the full wave model.
+
+`wave` is the model, `noise` and `misfit` weigh the data, `prior` weighs the sample, and
+`objective` joins them. `scaling` and `descent` minimise that, and `fit` runs the rounds.
+"""
+
+from .method import solve
+
+__all__ = ["solve"]

@@ -1,0 +1,51 @@
+"""A first guess at the condenser's NA, from how fast contrast fades with defocus.
+
+The fit can only polish it: the disc's spectrum has side lobes, and with them false minima.
+"""
+
+import torch
+from torch import Tensor
+
+from ...optics import Optics, defocus_rate
+from .grid import continued, hartley
+from .planes import Planes
+from .wave import disc_spectra
+
+_LEAST_NA = 0.01
+_CANDIDATES = 24
+
+
+def guess_condenser_na(planes: Planes, optics: Optics) -> float:
+    """Each ring's power is fitted as disc² · (a·sin²χ + b·cos²χ) + c, for a range of NAs."""
+    grid = planes.grid
+    z_um = torch.tensor(planes.z_um, device=grid.device)
+    sums = [grid.ring_sum(hartley(continued(frame, grid.shape)) ** 2) for frame in planes.frames]
+    highest = min(0.8 * optics.cutoff_per_um, 0.5 / grid.pixel_um)
+    rings = (grid.frequency < highest).nonzero()[:, 0]
+    rings = rings[len(rings) // 4 :: 16]
+    power = grid.ring_mean(torch.stack(sums))[:, rings].T + 1e-12
+    sin2 = (z_um[:, None] * defocus_rate(grid.frequency**2, optics)).sin() ** 2
+
+    def misfit(na: float) -> float:
+        fading = disc_spectra(z_um, na, grid.frequency, optics) ** 2 * grid.modes
+        terms = grid.ring_mean(torch.stack([fading * sin2, fading * (1 - sin2)]))[..., rings]
+        return _relative_misfit(
+            torch.cat([terms, torch.ones_like(terms[:1])]).permute(2, 1, 0), power
+        )
+
+    growth = (optics.na / _LEAST_NA) ** (1 / _CANDIDATES)
+    # Where the stack cannot tell, the smallest wins.
+    candidates = [_LEAST_NA * growth**step for step in range(_CANDIDATES + 1)]
+    return min(candidates, key=lambda na: (misfit(na) + 1e-4) * na**0.03)
+
+
+def _relative_misfit(terms: Tensor, power: Tensor) -> float:
+    """For non-negative amounts of `terms` (ring, plane, term), found by multiplicative updates."""
+    # A real source is no even disc, so what is left far from focus says little.
+    scale = power + 0.2 * power.amax(dim=1, keepdim=True)
+    design, target = terms / scale[..., None], (power / scale)[..., None]
+    totals, normal = design.mT @ target, design.mT @ design
+    amounts = totals / (normal.diagonal(dim1=1, dim2=2)[..., None] + 1e-20)
+    for _ in range(40):
+        amounts = amounts * totals / (normal @ amounts + 1e-20)
+    return float((design @ amounts - target).square().mean())

@@ -1,0 +1,142 @@
+"""The fit: rounds of descent, between which the noise and the prior are learned afresh.
+
+It starts from GP-TIE on a coarse grid. Planes come in from near to far, since a far plane's
+fringes mislead until the phase is roughly right. The full grid then adds the detail.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+
+from ...optics import Optics, Progress
+from ..gp_tie import GPTIE
+from .beam import Beam
+from .condenser import guess_condenser_na
+from .descent import minimise
+from .grid import Grid, continued, hartley, resampled
+from .objective import Agreement, Estimate, Objective, Round, Stage
+from .planes import Planes
+
+_SMALLEST_COARSE_SIDE = 64
+# The first planes are those within this many pixel²/λ of focus; each round reaches further.
+_FIRST_REACH = 8
+_REACH_GROWTH = 3
+_MOST_ROUNDS_WITH_ALL_PLANES = 3
+_MOST_DETAIL_ROUNDS = 3
+# A round's most evaluations, and the gain for each pixel below which its descent stops.
+_ROUGH_EFFORT = (10, 0.006)
+_DETAIL_EFFORT = (7, 0.02)
+# A round that gains less than this for each pixel is the last on its grid.
+_SETTLED_ROUGH_GAIN = 0.15
+_SETTLED_DETAIL_GAIN = 0.3
+# The prior's freedom to flatten the background grows as the phase becomes trustworthy.
+_FIRST_CONTRAST, _CONTRAST_GROWTH, _LAST_CONTRAST = 10, 3, 3000
+# A wide condenser fades contrast otherwise than the first guess assumes, and gets its own try.
+_WIDE_CONDENSER = 0.85
+_RETRY_BELOW = 0.6
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`gain` is how much the last round lowered the cost, for each pixel."""
+
+    grid: Grid
+    estimate: Estimate
+    agreement: Agreement
+    gain: float
+
+
+def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
+    """Raises FloatingPointError if the fit diverges."""
+    grid = planes.grid
+    halves = min(grid.sensor) >= 2 * _SMALLEST_COARSE_SIDE and not any(n % 2 for n in grid.shape)
+    coarse = planes.halved() if halves else planes
+    known = optics.na_illumination
+    guess = guess_condenser_na(coarse, optics) if known is None else known
+    found = _rough_fit(coarse, optics, guess, progress.part(0, 0.45))
+    if known is None and found.agreement.explained < _RETRY_BELOW:
+        na = _WIDE_CONDENSER * optics.na
+        wide = _rough_fit(coarse, replace(optics, na_illumination=na), na, progress.part(0.45, 0.5))
+        found = max(found, wide, key=lambda tried: tried.agreement.explained)
+
+    estimate = _finer(found.estimate, coarse.grid, grid) if halves else found.estimate
+    plan = Round(len(planes.z_um), _LAST_CONTRAST, Stage.DETAIL)
+    for index in range(_MOST_DETAIL_ROUNDS):
+        progress.update(1 - 0.5 ** (index + 1), "Adding detail")
+        found = _round(planes, optics, estimate, plan, progress)
+        estimate = found.estimate
+        if found.gain < _SETTLED_DETAIL_GAIN and not (index == 0 and found.agreement.poor):
+            break
+    return found
+
+
+def _rough_fit(planes: Planes, optics: Optics, condenser_na: float, progress: Progress) -> Fit:
+    estimate = _gp_tie(planes, optics, condenser_na)
+    counts = _plane_counts(planes, optics)
+    # The prior needs a few rounds to settle, however few the planes.
+    needed = max(len(counts) + 1, 4)
+    most = needed + _MOST_ROUNDS_WITH_ALL_PLANES - 1
+    index = 0
+    while True:
+        count = counts[min(index, len(counts) - 1)]
+        progress.update(index / most, f"Fitting {count} planes")
+        contrast = min(_LAST_CONTRAST, _FIRST_CONTRAST * _CONTRAST_GROWTH**index)
+        index += 1
+        plan = Round(count, contrast, Stage.WIDE if index >= needed else Stage.ROUGH)
+        found = _round(planes, optics, estimate, plan, progress)
+        estimate = found.estimate
+        settled = found.gain < _SETTLED_ROUGH_GAIN and not (
+            index == needed and found.agreement.poor
+        )
+        if index == most or (index >= needed and settled):
+            return found
+
+
+def _round(planes: Planes, optics: Optics, start: Estimate, plan: Round, progress: Progress) -> Fit:
+    objective = Objective(planes, optics, start, plan)
+    pixels = start.dust.numel()
+    evaluations, tolerance = _DETAIL_EFFORT if plan.stage is Stage.DETAIL else _ROUGH_EFFORT
+    step, gain = minimise(
+        objective, objective.no_step(), evaluations, tolerance * pixels, progress.check
+    )
+    return Fit(planes.grid, objective.estimate(step), objective.agreement, gain / pixels)
+
+
+def _plane_counts(planes: Planes, optics: Optics) -> list[int]:
+    """How many of the planes each round takes, up to all of them."""
+    distances = [abs(z) for z in planes.z_um]
+    reach_um = max(
+        _FIRST_REACH * planes.grid.pixel_um**2 / optics.medium_wavelength_um, distances[2]
+    )
+    counts = [sum(distance <= reach_um for distance in distances)]
+    while counts[-1] < len(distances):
+        reach_um = max(_REACH_GROWTH * reach_um, distances[counts[-1]])
+        counts.append(sum(distance <= reach_um for distance in distances))
+    return counts
+
+
+def _gp_tie(planes: Planes, optics: Optics, condenser_na: float) -> Estimate:
+    grid = planes.grid
+    solver = GPTIE(
+        grid.sensor,
+        planes.z_um,
+        replace(optics, pixel_um=grid.pixel_um),
+        periodic=grid.seen_share == 1,
+        device=grid.device,
+    )
+    result = solver(planes.frames)
+    seen = torch.stack([torch.from_numpy(result.phase), torch.from_numpy(result.absorption)])
+    still = torch.zeros((len(planes.z_um), 2), device=grid.device)
+    return Estimate(
+        sample=continued(seen.to(grid.device), grid.shape),
+        dust=torch.zeros_like(planes.frames[0]),
+        beam=Beam(tilt=still[0], wobble_um=still, condenser_na=condenser_na),
+    )
+
+
+def _finer(estimate: Estimate, coarse: Grid, fine: Grid) -> Estimate:
+    # The coarse grid's highest frequencies hold aliases.
+    fade = ((0.5 - coarse.f2.sqrt() * coarse.pixel_um) / 0.15).clamp(0, 1)
+    sample = resampled(hartley(hartley(estimate.sample) * fade), fine.shape)
+    dust = fine.seen(resampled(continued(estimate.dust, coarse.shape), fine.shape))
+    return replace(estimate, sample=sample, dust=dust.contiguous())

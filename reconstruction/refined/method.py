@@ -1,0 +1,106 @@
+"""From a measurement to a result: the fit where the data support it, else a simpler method."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...optics import PhaseResult, Progress
+from .. import quick
+from ..baselines import two_plane
+from ..level import levelled
+from ..measurement import Measurement
+from ..quality import largest_feature_um
+from .fit import Fit, fit
+from .grid import resampled
+from .planes import binning_for, read_planes
+
+_SMALLEST_SIDE = 32
+_LEAST_EXPLAINED = 0.35
+_DOUBTFUL_BELOW = 0.6
+_ADVICE = (
+    "Check the z list and its order, the pixel size and the wavelength, and that the sample "
+    "held still."
+)
+
+
+def solve(measurement: Measurement, progress: Progress) -> PhaseResult:
+    if len(np.unique(measurement.z_um)) == 2:
+        result = two_plane.solve(measurement, progress)
+        return _noted(result, "Used two-plane TIE, because the stack has only two planes.")
+    if min(measurement.shape[1:]) < _SMALLEST_SIDE:
+        reason = f"frames under {_SMALLEST_SIDE} pixels a side are too small to refine"
+        return _noted(quick.solve(measurement, progress), f"Used GP-TIE, because {reason}.")
+
+    binning = binning_for(measurement)
+    progress.update(0, "Reading planes")
+    planes = read_planes(measurement, binning, progress)
+    try:
+        found = fit(planes, measurement.optics, progress.part(0.05, 0.98))
+    except FloatingPointError:
+        found = None
+    if found is None or found.agreement.explained < _LEAST_EXPLAINED:
+        note = f"Used GP-TIE, because the wave model does not explain these frames. {_ADVICE}"
+        return _noted(quick.solve(measurement, progress.part(0.98, 1)), note)
+    result = _result(found, measurement, planes.z_um, binning)
+    if (explained := found.agreement.explained) < _DOUBTFUL_BELOW:
+        result = _noted(result, f"The fit explains only {explained:.0%} of the contrast. {_ADVICE}")
+    progress.update(1, "Refined")
+    return result
+
+
+def _result(found: Fit, measurement: Measurement, z_um: list[float], binning: int) -> PhaseResult:
+    grid, estimate, optics = found.grid, found.estimate, measurement.optics
+    height, width = measurement.shape[1:]
+    sample = resampled(
+        estimate.without_bowl(grid), (grid.shape[0] * binning, grid.shape[1] * binning)
+    )
+    phase, absorption = levelled(*sample[:, :height, :width], periodic=measurement.periodic)
+    return PhaseResult(
+        phase=phase.cpu().numpy(),
+        absorption=absorption.cpu().numpy(),
+        pixel_um=optics.pixel_um,
+        wavelength_um=optics.wavelength_um,
+        method="refined",
+        parameters={
+            "z_um": measurement.z_um.tolist(),
+            "fitted_z_um": sorted(z_um),
+            "periodic": measurement.periodic,
+            "binning": binning,
+            **_bench(found, optics.medium_wavelength_um),
+        },
+        quality={
+            "explained": found.agreement.explained,
+            "noise": math.sqrt(found.agreement.noise_variance) * binning,
+            "largest_feature_um": largest_feature_um(
+                grid.frequency,
+                found.agreement.phase_information.rsqrt(),
+                grid.pixel_um,
+                max(height, width) * optics.pixel_um,
+            ),
+        },
+        notes=_bowl_note(found),
+    )
+
+
+def _bench(found: Fit, wavelength_um: float) -> dict[str, Any]:
+    estimate = found.estimate
+    return {
+        "na_illumination": abs(estimate.beam.condenser_na),
+        "slide_yx_um_per_um": estimate.beam.tilt.tolist(),
+        "beam_curvature_per_mm": 1000 * estimate.bowl_rad_per_um2 * wavelength_um / math.pi,
+        "dust_rms": float(estimate.dust.std()),
+    }
+
+
+def _bowl_note(found: Fit) -> tuple[str, ...]:
+    corner_um = math.hypot(*found.grid.sensor) * found.grid.pixel_um / 2
+    depth = abs(found.estimate.bowl_rad_per_um2) * corner_um**2
+    if depth < 0.5:
+        return ()
+    return (f"Took out a bowl of {depth:.1f} rad across the field as the beam's curvature.",)
+
+
+def _noted(result: PhaseResult, note: str) -> PhaseResult:
+    return replace(result, notes=(*result.notes, note))

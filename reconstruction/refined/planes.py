@@ -1,0 +1,118 @@
+"""The frames as the fit uses them: a limited number, on pixels no finer than they need."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.fft import next_fast_len
+from torch import Tensor
+from torch.nn.functional import max_pool2d
+
+from ...optics import Progress
+from ..frames import load_plane
+from ..measurement import Measurement
+from .grid import Grid, continued, resampled
+
+_MOST_PLANES = 41
+_ENOUGH_PLANES = 15
+_PIXEL_BUDGET = 6e6
+# The margin is as wide as light spreads, up to this share of the field or this many pixels.
+_MARGIN_SHARE = 0.22
+_AMPLE_MARGIN = 64
+
+
+@dataclass
+class Planes:
+    """`frames` have a mean of 1, and `usable` is 0 at clipped pixels. Nearest to focus first."""
+
+    grid: Grid
+    z_um: list[float]
+    frames: Tensor
+    usable: Tensor
+
+    def halved(self) -> "Planes":
+        fine = self.grid
+        shape = (fine.shape[0] // 2, fine.shape[1] // 2)
+        grid = Grid(shape, _binned(fine.sensor, 2), 2 * fine.pixel_um, fine.device)
+        frames = torch.stack([_shrunk(frame, fine.shape, grid) for frame in self.frames])
+        return Planes(grid, self.z_um, frames, 1 - max_pool2d(1 - self.usable, 2, ceil_mode=True))
+
+
+def binning_for(measurement: Measurement) -> int:
+    """Pixels of a third of λ/NA hold all of the field and nearly all of the intensity."""
+    optics = measurement.optics
+    na = optics.na + min(optics.na_illumination or 0, optics.na) / 2
+    binning = int(optics.wavelength_um / (3 * na * optics.pixel_um))
+    binning = max(1, min(binning, min(measurement.shape[1:]) // 64))
+    return math.gcd(binning, *measurement.shape[1:]) if measurement.periodic else binning
+
+
+def read_planes(measurement: Measurement, binning: int, progress: Progress) -> Planes:
+    """Planes that share a z are averaged."""
+    z_um = _chosen_z(measurement.z_um, math.prod(measurement.shape[1:]) / binning**2)
+    grid = _grid_for(measurement, binning, max(map(abs, z_um)))
+    full_shape = (grid.shape[0] * binning, grid.shape[1] * binning)
+    frames = torch.zeros((len(z_um), *grid.sensor), device=grid.device)
+    usable = torch.ones_like(frames)
+    for (raw, frame), z in zip(measurement.checked(), measurement.z_um.tolist(), strict=True):
+        progress.check()
+        if z in z_um:
+            slot = z_um.index(z)
+            frames[slot] += _shrunk(_without_hot_pixels(frame), full_shape, grid)
+            clipped = _clipped(load_plane(raw, grid.device))
+            usable[slot] *= 1 - max_pool2d(clipped[None], binning, ceil_mode=True)[0]
+    return Planes(grid, z_um, frames / frames.mean((1, 2), keepdim=True), usable)
+
+
+def _chosen_z(z_um: NDArray[np.float64], pixels: float) -> list[float]:
+    """Of a long stack, planes that are spread evenly in √|z|."""
+    z = np.unique(z_um)
+    position = np.sign(z) * np.sqrt(abs(z))
+    chosen = [int(abs(z).argmin())]
+    while len(chosen) < min(len(z), np.clip(_PIXEL_BUDGET // pixels, _ENOUGH_PLANES, _MOST_PLANES)):
+        chosen.append(int(abs(position[:, None] - position[chosen]).min(axis=1).argmax()))
+    return sorted(z[chosen].tolist(), key=abs)
+
+
+def _grid_for(measurement: Measurement, binning: int, reach_um: float) -> Grid:
+    optics = measurement.optics
+    sensor = _binned(measurement.shape[1:], binning)
+    pixel_um = optics.pixel_um * binning
+    shape = sensor
+    if not measurement.periodic:
+        spread = reach_um * optics.effective_na / optics.immersion_index / pixel_um
+        margins = (
+            max(24, min(spread + 16, max(side * _MARGIN_SHARE, _AMPLE_MARGIN))) for side in sensor
+        )
+        height, width = (
+            8 * next_fast_len(math.ceil((side + margin) / 8), real=True)
+            for side, margin in zip(sensor, margins, strict=True)
+        )
+        shape = (height, width)
+    return Grid(shape, sensor, pixel_um, measurement.device or torch.device("cpu"))
+
+
+def _binned(shape: tuple[int, ...], binning: int) -> tuple[int, int]:
+    return math.ceil(shape[0] / binning), math.ceil(shape[1] / binning)
+
+
+def _shrunk(frame: Tensor, padded_shape: tuple[int, int], grid: Grid) -> Tensor:
+    return grid.seen(resampled(continued(frame, padded_shape), grid.shape))
+
+
+def _without_hot_pixels(frame: Tensor) -> Tensor:
+    """Lone pixels far above all their neighbours, unless they are so many that they are photons."""
+    around = torch.stack([frame.roll(step, axis) for step in (-1, 1) for axis in (0, 1)])
+    hot = frame > 2 * around.amax(dim=0) + 1
+    return torch.where(hot, around.mean(dim=0), frame) if hot.sum() < 0.005 * hot.numel() else frame
+
+
+def _clipped(raw: Tensor) -> Tensor:
+    """A camera's full scale is not assumed: it shows as a pile of pixels at the top value."""
+    top = raw.max()
+    at_top = raw == top
+    just_below = (raw > 0.97 * top).sum() - at_top.sum()
+    piled = at_top.sum() > 4 + just_below and top > 1.05 * raw.mean()
+    return (at_top & piled).float()
