@@ -121,7 +121,7 @@ def test_a_stack_on_a_micro_manager_camera_with_a_serial_stage_and_filter(
     rig.add("attenuator", filter_driver, density=1)
     stage.motor.place(100)
     start_um = stage.z_um
-    done = cli("stack", "run", "--bench", rig.write())
+    done = cli("stack", "run.ome.zarr", "--bench", rig.write())
     assert done.status == 0, done.stderr
     assert stage.z_um == pytest.approx(start_um, abs=0.03)
     assert cli("verify", "run.ome.zarr", "--json").json["ok"]
