@@ -39,7 +39,7 @@ def faulty_night(folder, options):
 
 
 def killed_night(folder, options):
-    path, count = folder / "killed.ome.zarr", 30 * options.kills + 100
+    path, count = folder / "killed.ome.zarr", 25 * options.kills + 100
     arguments = ["--bench", "sim-slm-small", "--count", str(count)]
     seen = kill_repeatedly(path, arguments, options.kills, longest_s=0.7)
     with slm_bench() as bench:

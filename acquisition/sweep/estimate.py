@@ -64,7 +64,7 @@ def require_room(path: Path, size_bytes: int) -> None:
     if size_bytes > (free := free_bytes(path)):
         raise InputError(
             f"The sweep needs {_size(size_bytes)}, and the disk that holds {path} has only "
-            f"{_size(free)} free. Free some space, use another disk, or lower --count."
+            f"{_size(free)} free. Free some space, or plan a smaller sweep or one on another disk."
         )
 
 

@@ -23,7 +23,8 @@ def sending_word(
         yield news
     except BaseException as error:
         status = "cancelled" if isinstance(error, Cancelled | KeyboardInterrupt) else "failed"
-        news = [f"The sweep {path} stopped. {error}", *getattr(error, "__notes__", ())]
+        cause = str(error) or "It was interrupted."
+        news = [f"The sweep {path} stopped.", cause, *getattr(error, "__notes__", ())]
         raise
     finally:
         if command and (problem := _run(command, path, status, " ".join(news))):

@@ -39,7 +39,7 @@ def scan_folder(
     for done, (name, pattern) in enumerate(load_patterns(folder, names, shape)):
         progress.update(done / len(names), "Reading the patterns")
         if isinstance(pattern, InputError):
-            found.skipped.append(str(pattern))
+            found.skipped.append(str(pattern).encode(errors="replace").decode())  # odd file names
             continue
         found.files.append(name)
         found.checksums.append(checksum(pattern))
@@ -79,7 +79,7 @@ def load_patterns(
 def load_pattern(path: Path, shape: tuple[int, int]) -> NDArray[np.uint8]:
     """Upright, grey, cropped about its centre to the pattern's proportions, and resized."""
     grey = _read_tiff(path) if path.suffix.lower() in TIFF_ENDINGS else _read_picture(path, shape)
-    fitted = ImageOps.fit(Image.fromarray(grey), shape[::-1], Image.Resampling.LANCZOS)
+    fitted = ImageOps.fit(Image.fromarray(grey), (shape[1], shape[0]), Image.Resampling.LANCZOS)
     return np.asarray(fitted).round().clip(0, 255).astype(np.uint8)
 
 
@@ -101,7 +101,8 @@ def _image_names(folder: Path) -> list[str]:
 def _read_picture(path: Path, shape: tuple[int, int]) -> NDArray[np.float32]:
     with Image.open(path) as image:
         _refuse_huge(image.width * image.height)
-        image.draft(None, (2 * max(shape),) * 2)  # a large JPEG decodes much faster when shrunk
+        enough = 2 * max(shape)
+        image.draft(None, (enough, enough))  # a large JPEG decodes much faster when shrunk
         return _grey_of_picture(ImageOps.exif_transpose(image))
 
 
@@ -135,7 +136,7 @@ def _grey_levels(values: NDArray) -> NDArray[np.float32]:
     channels = np.atleast_3d(values)
     colours = 3 if channels.shape[2] >= 3 else 1
     black, white = _black_and_white(channels[..., :colours])
-    luma = np.float32([0.299, 0.587, 0.114] if colours == 3 else [1])
+    luma = np.array([0.299, 0.587, 0.114] if colours == 3 else [1], np.float32)
     grey = (channels[..., :colours] @ luma - black) * (255 / (white - black))
     if channels.shape[2] > colours:
         grey *= channels[..., colours] / _black_and_white(channels[..., colours])[1]
