@@ -21,7 +21,8 @@ class Incomplete(PhasescopeError):
         self.outcomes = outcomes
         errors = [outcome.error for outcome in outcomes if outcome.error]
         if len(outcomes) > 1:
-            errors = [f"{o.input}: {o.error}" for o in outcomes if o.error]
+            named = ((str(o.input), o.error) for o in outcomes if o.error)
+            errors = [error if name in error else f"{name}: {error}" for name, error in named]
             errors.insert(0, f"{len(errors)} of {len(outcomes)} results are not whole.")
         super().__init__("\n".join(errors))
 
@@ -45,7 +46,7 @@ def reconstruct_files(
     """
     settings, progress = settings or Settings(), progress or Progress()
     naming.check_pattern(Path(output))
-    found = find_inputs([inputs] if isinstance(inputs, str | Path) else inputs, settings.channel)
+    found = _inputs([inputs] if isinstance(inputs, str | Path) else inputs, settings)
     plan = list(_plan(found, Path(output), settings, overwrite, progress))
     outcomes = []
     for outcome in _carry_out(plan, settings, scheduler, progress):
@@ -57,11 +58,20 @@ def reconstruct_files(
     return outcomes
 
 
+def _inputs(paths: Sequence[str | Path], settings: Settings) -> list[Input]:
+    """A background or dark stack may lie in the same folder as the samples."""
+    if not paths:
+        raise InputError("Name at least one run, file or folder to reconstruct.")
+    found = find_inputs(paths, settings.channel)
+    corrections = {path.resolve() for path in settings.files().values()}
+    return [one for one in found if naming.input_path(one).resolve() not in corrections] or found
+
+
 def _plan(
     inputs: list[Input], pattern: Path, settings: Settings, overwrite: bool, progress: Progress
 ) -> Iterator[Output | Outcome]:
     identity = settings.identity()
-    protected = [*_named_files(inputs), *settings.files().values()]
+    protected = _with_folders([*_named_files(inputs), *settings.files().values()])
     seen: set[tuple[Path, ...]] = set()
     for given, name in zip(inputs, naming.input_names(inputs), strict=True):
         progress.update(0, f"Reading {name}")
@@ -71,9 +81,10 @@ def _plan(
                 if (files := tuple(opened.source.files)) in seen:
                     continue
                 seen.add(files)
+                protected |= _with_folders(files)
                 made_from = {"input": opened.source.digest()} | identity
                 for position, path in _output_paths(opened, pattern, name, len(inputs)).items():
-                    _refuse_to_replace(path, [*protected, *files])
+                    _refuse_to_replace(path, protected)
                     yield Output(path, given, opened, position, made_from, overwrite)
         except Cancelled:
             raise
@@ -93,8 +104,12 @@ def _output_paths(opened: Opened, pattern: Path, name: str, inputs: int) -> dict
     }
 
 
-def _refuse_to_replace(path: Path, inputs: list[Path]) -> None:
-    if path.exists() and any(file.resolve().is_relative_to(path.resolve()) for file in inputs):
+def _with_folders(files: Sequence[Path]) -> set[Path]:
+    return {path for file in map(Path.resolve, files) for path in (file, *file.parents)}
+
+
+def _refuse_to_replace(path: Path, inputs: set[Path]) -> None:
+    if path.resolve() in inputs:
         raise InputError(f"{path} is an input, never replaced by a result. Choose another name.")
 
 

@@ -59,7 +59,8 @@ class Output:
     ) -> None:
         self.path, self.given, self.position = path, given, position
         source = opened.source
-        self._notes, self._missing = tuple(source.notes), source.missing
+        self._notes = (*source.notes, *["The frames are simulated."] * source.simulated)
+        self._missing = source.missing
         self._interval_s, self._simulated = source.interval_s, source.simulated
         self._wanted = sorted(opened.solvers[position])
         self._made_from = made_from | {"position": position}
@@ -71,23 +72,26 @@ class Output:
         self._parts = self._parts_folder()
         self._errors: dict[int, str] = {}
         self._only: PhaseResult | None = None
-        self.todo = [t for t in self._wanted if t not in self._kept and not self._part(t).exists()]
+        self._solved = self._kept | {t for t in self._wanted if self._part(t).exists()}
+        self.todo = [t for t in self._wanted if t not in self._solved]
 
     def add(self, t: int, result: PhaseResult | str) -> None:
         """`result` is the message if solving failed."""
         if isinstance(result, str):
             self._errors[t] = result
-        elif self._wanted == [0]:
+            return
+        if self._wanted == [0]:
             self._only = result
         else:
             save_result(self._part(t), result, overwrite=True)
+        self._solved.add(t)
 
     @property
     def hopeless(self) -> bool:
-        return len(self._errors) >= _HOPELESS_FAILURES and not self._solved()
+        return len(self._errors) >= _HOPELESS_FAILURES and not self._solved
 
     def finish(self) -> Outcome:
-        solved = self._solved()
+        solved = sorted(self._solved)
         if not solved:
             return Outcome(
                 input_path(self.given), None, "failed", next(iter(self._errors.values()))
@@ -95,6 +99,7 @@ class Output:
         fresh = not self._kept.issuperset(solved)
         if fresh:
             self._save(solved)
+        self._only = None  # a job of a thousand inputs must not hold all their images
         shutil.rmtree(self._parts, ignore_errors=True)
         error = self._shortfall()
         first = open_result(self.path).document["timepoints"][solved[0]]
@@ -135,11 +140,6 @@ class Output:
 
     def _part(self, t: int) -> Path:
         return self._parts / f"{t}.npy"
-
-    def _solved(self) -> list[int]:
-        if self._only is not None:
-            return [0]
-        return sorted(self._kept.union(t for t in self._wanted if self._part(t).exists()))
 
     def _result(self, t: int) -> PhaseResult:
         if self._earlier is not None and t in self._kept:

@@ -105,9 +105,15 @@ def _positions_um(stack: Stack, settings: Settings) -> tuple[float, ...] | None:
     if settings.z_um is None:
         return stack.z_um
     typed = tuple(settings.z_um)
-    # The file's own values in no order: they were copied from a listing of the names.
-    shuffled = list(typed) not in (sorted(typed), sorted(typed, reverse=True))
-    return stack.z_um if shuffled and tuple(sorted(typed)) == stack.z_um else typed
+    if not stack.sorted_by_names or list(typed) in (sorted(typed), sorted(typed, reverse=True)):
+        return typed
+    # A list in no order follows some listing of the files, and we cannot know which.
+    if tuple(sorted(typed)) != stack.z_um:
+        raise InputError(
+            f"The planes of {stack.path} are sorted by the z in their names. Give --z-um in that "
+            "order, or leave it out and use --focus-um and --flip-z."
+        )
+    return stack.z_um
 
 
 def _focus_among_steps(

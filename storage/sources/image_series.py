@@ -62,7 +62,9 @@ def _stack(
     z_um = stated_positions(named_z_um or ((plane.z_um or [None])[0] for plane in planes))
     shape = (len(files), *planes[0].shape[1:])
     stack = Stack(source.path, shape, read, z_um, optics=planes[0].optics)
-    return stack if keep_order else _with_doubts(stack, files, named_z_um)
+    if keep_order:
+        return stack
+    return _with_doubts(replace(stack, sorted_by_names=bool(named_z_um)), files, named_z_um)
 
 
 def _with_doubts(stack: Stack, files: list[Path], named_z_um: list[float] | None) -> Stack:

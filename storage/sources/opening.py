@@ -53,6 +53,8 @@ def read_image(path: str | Path, channel: int | None = None) -> NDArray[Any]:
 def find_inputs(paths: Sequence[str | Path], channel: int | None = None) -> list[Input]:
     """Single images named together are one stack; a folder of stacks stands for each of them."""
     given = [Path(path) for path in paths]
+    # The second time that `*.tif` is typed, it takes in the results of the first.
+    given = [path for path in given if not is_result(path)] or given
     if len(given) > 1 and all(path.is_file() for path in given) and _are_planes(given, channel):
         return [tuple(given)]
     return [found for path in given for found in _inputs_in(path, channel) or [path]]
@@ -62,16 +64,30 @@ def _inputs_in(path: Path, channel: int | None) -> list[Path]:
     if not path.is_dir() or _is_store(path):
         return [path]
     files = _data_files(path)
-    stacks = [file for file in files if _is_stack(file, channel)]
+    stacks, singles, broken = _sort_files(files, channel)
     folders = [child for child in _children(path) if child.is_dir() and not child.is_symlink()]
     stacks += [folder for folder in folders if _is_store(folder) and not is_result(folder)]
-    singles = natsorted(set(files) - set(stacks))
-    if len(singles) >= 2 and len(names.likely_planes(singles)) > len(stacks):
+    if len(names.likely_planes([*singles, *broken])) > max(1, len(stacks)):
         return [path]
     inner = [found for f in folders if not _is_store(f) for found in _inputs_in(f, channel)]
-    # What is left of the TIFFs and arrays may be a damaged stack, which must not go unreported.
-    broken = [file for file in names.likely_planes(singles) if _planes(file, channel) is None]
-    return natsorted([*stacks, *broken, *inner])
+    # A file that cannot be opened may be a damaged stack, which must not go unreported.
+    return natsorted([*stacks, *names.likely_planes(broken), *inner])
+
+
+def _sort_files(
+    files: list[Path], channel: int | None
+) -> tuple[list[Path], list[Path], list[Path]]:
+    """Stacks, single images and unreadable files. One file stands for a data set of several."""
+    stacks, singles, broken, covered = [], [], [], set()
+    for file in files:
+        if file.resolve() not in covered:
+            try:
+                with _open_file(file, channel) as source:
+                    covered.update(source.files)
+                    (stacks if sum(map(len, source.stacks)) > 1 else singles).append(file)
+            except InputError:
+                broken.append(file)
+    return stacks, singles, broken
 
 
 def _is_store(folder: Path) -> bool:
@@ -87,22 +103,9 @@ def _data_files(folder: Path) -> list[Path]:
     return [file for file in files if not is_result(file)]
 
 
-def _planes(file: Path, channel: int | None) -> int | None:
-    """How many it holds, or None if it cannot be opened."""
-    try:
-        with _open_file(file, channel) as source:
-            return sum(map(len, source.stacks))
-    except InputError:
-        return None
-
-
-def _is_stack(file: Path, channel: int | None) -> bool:
-    return (_planes(file, channel) or 0) > 1
-
-
-def _are_planes(files: Sequence[Path], channel: int | None) -> bool:
-    counts = {_planes(file, channel) for file in files}
-    return counts - {None} == {1}
+def _are_planes(files: list[Path], channel: int | None) -> bool:
+    stacks, singles, _ = _sort_files(files, channel)
+    return bool(singles) and not stacks
 
 
 def _open_file(path: Path, channel: int | None) -> Source:
@@ -122,14 +125,23 @@ def _open_file(path: Path, channel: int | None) -> Source:
 
 
 def _open_listed(files: list[Path], channel: int | None) -> Source:
-    # A shell lists `*.png` as 1, 10, 2. Any other order was typed, and is meant.
+    # A shell lists `folder/*` as 1, 10, 2, strays and all. Any other order was typed, and is meant.
     alphabetical = [
         sorted(files, key=lambda file: file.name),
         sorted(files, key=lambda file: "".join(filter(str.isalnum, file.name.lower()))),
     ]
-    typed = files not in alphabetical or not names.are_one_series(files)
-    source = open_image_series(files[0].parent, files, channel, _open_file, keep_order=typed)
+    likely = names.likely_planes([file for file in files if file.suffix.lower() in READERS])
+    globbed = files in alphabetical and names.are_one_series(likely)
+    planes = likely if globbed else files
+    source = open_image_series(files[0].parent, planes, channel, _open_file, keep_order=not globbed)
     source.stacks = [replace(stack, order_doubt=None) for stack in source.stacks]
+    return _note_left_out(source, set(files) - set(planes))
+
+
+def _note_left_out(source: Source, strays: set[Path]) -> Source:
+    if strays:
+        listed = ", ".join(file.name for file in natsorted(strays)[:10])
+        source.notes.append(f"Left out, as not named like the planes: {listed}")
     return source
 
 
@@ -144,6 +156,4 @@ def _open_folder(folder: Path, channel: int | None) -> Source:
         raise InputError(f"{folder} holds no TIFF, PNG, BMP, JPEG, .npy or .mat images.")
     planes = names.choose_planes(folder, files)
     source = open_image_series(folder, planes, channel, _open_file, keep_order=False)
-    if left_out := [file.name for file in natsorted(set(files) - set(planes))]:
-        source.notes.append(f"Left out, as not named like the planes: {', '.join(left_out[:10])}")
-    return source
+    return _note_left_out(source, set(files) - set(planes))

@@ -35,6 +35,8 @@ class Stack:
     timepoint: int = 0
     dark: NDArray[np.float32] | None = None
     bits: int | None = None
+    sorted_by_names: bool = False
+    """The planes were put in the order of the z in their files' names."""
     order_doubt: str | None = None
     """Why a z list cannot be matched with the planes."""
     spacing_doubt: str | None = None

@@ -1,7 +1,9 @@
+import gc
 import shutil
 import socket
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -90,6 +92,7 @@ def test_even_steps_are_centred_on_the_true_focus(cli, tmp_path, focus_plane, gr
         (["1", "2", "3", "5"], ("--z-step-um", 1), "jumps at 5.png"),
         ([f"cell{i}_{z}" for i in "12" for z in "123"], ("--z-step-um", 1), "jumps at cell2_1"),
         ([f"cell{i}_z={z}" for i in "12" for z in (-2, 0, 2)], (), "more than once"),
+        (["z=-2", "z=-8", "z=0"], ("--z-um", "2,8,0"), "sorted by the z in their names"),
     ],
 )
 def test_a_folder_that_may_not_be_one_ordered_stack_is_refused(cli, tmp_path, names, flags, cause):
@@ -199,6 +202,42 @@ def test_many_inputs_and_positions_and_one_bad_file(cli, tmp_path, output, patte
     )
     last = open_result(pattern.format(names[-1]))[0].phase
     np.testing.assert_allclose(last, clean_phase(STACK[::-1]), atol=1e-4)
+
+
+def test_a_folders_background_and_earlier_results_are_not_inputs(cli, tmp_path):
+    for name, stack in {"a": STACK, "b": STACK, "empty": render(height_rad=0, seed=1)}.items():
+        np.save(name, stack)
+    flags = (
+        "-o",
+        "{name}-phase.npy",
+        "--background",
+        "empty.npy",
+        *QUICK,
+        *FLAGS,
+        *Z_FLAG,
+        "--json",
+    )
+    first = cli("reconstruct", ".", *flags).json["results"]
+    again = cli("reconstruct", *sorted(tmp_path.iterdir()), *flags).json["results"]
+    assert [result["status"] for result in first + again] == ["done"] * 2 + ["skipped"] * 2
+
+
+def test_finished_results_are_not_held_in_memory(tmp_path, monkeypatch):
+    made, held = [], []
+
+    def watched(*args, **options):
+        result = reconstruct(*args, **options)
+        made.append(weakref.ref(result.phase))
+        return result
+
+    def count(_):
+        gc.collect()
+        held.append(sum(phase() is not None for phase in made))
+
+    monkeypatch.setattr(stacks, "reconstruct", watched)
+    runs = [save_run(tmp_path / name, [STACK]) for name in "abc"]
+    reconstruct_files(runs, "out", GP_TIE, on_outcome=count)
+    assert held == [0, 0, 0]
 
 
 def test_a_stopped_time_lapse_carries_on_where_it_was(tmp_path, solves):

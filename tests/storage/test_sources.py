@@ -1,4 +1,5 @@
 import json
+import re
 import struct
 import tracemalloc
 
@@ -148,6 +149,35 @@ def test_ome_positions_keep_their_own_z(tmp_path):
         np.testing.assert_array_equal(planes(last), STACK + 1)
 
 
+def test_an_ome_data_set_that_spans_files(tmp_path):
+    xml = tifffile.OmeXml(UUID="urn:uuid:0")
+    xml.addimage("uint16", STACK.shape, (7, 1, 1, 48, 64, 1), axes="ZYX", PhysicalSizeX=0.4)
+    data = "".join(
+        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="s{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
+        for z in range(7)
+    )
+    text = re.sub("<TiffData.*?/>", data, xml.tostring())
+    for z, plane in enumerate(STACK):
+        own = text.replace('UUID="urn:uuid:0"', f'UUID="urn:uuid:{z}"')
+        files.save_tiff(tmp_path / f"s{z}.ome.tif", plane, description=own, metadata=None)
+    for given in (tmp_path / "s3.ome.tif", tmp_path):
+        stack, pixels = only_stack(given)
+        np.testing.assert_array_equal(pixels, STACK)
+        assert stack.optics == PIXEL
+    (tmp_path / "s5.ome.tif").unlink()
+    with pytest.raises(InputError, match="missing"):
+        open_source(tmp_path / "s3.ome.tif")
+
+
+@pytest.mark.parametrize("ending", ["png", "bmp", "jpg"])
+def test_a_cut_off_picture_is_refused(tmp_path, ending):
+    path = files.save_folder(tmp_path, STACK[:1].astype(np.uint8), [f"a.{ending}"]) / f"a.{ending}"
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(InputError, match="cut off"):
+        read_image(path)
+
+
 def test_micro_manager_positions(tmp_path):
     path = files.save_micro_manager(
         tmp_path / "a_MMStack.ome.tif", np.array([STACK, STACK + 1]), Z_UM
@@ -252,7 +282,9 @@ def test_listed_files_keep_a_typed_order_but_not_the_shells(tmp_path):
     names = [f"{i}.png" for i in range(7, 14)]
     listed = [files.save_folder(tmp_path, STACK, names) / name for name in names]
     assert find_inputs(listed) == [tuple(listed)]
-    np.testing.assert_array_equal(only_stack(sorted(listed))[1], STACK)
+    files.save_folder(tmp_path, STACK[:1], ["Reference.png"])
+    (tmp_path / "LICENSE").touch()
+    np.testing.assert_array_equal(only_stack(sorted(tmp_path.iterdir()))[1], STACK)
     np.testing.assert_array_equal(only_stack(listed[::-1])[1], STACK[::-1])
 
 
