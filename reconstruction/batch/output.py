@@ -112,7 +112,7 @@ class Output:
             first["method"],
             first["parameters"],
             first["quality"],
-            (*self._notes, *first["notes"]),
+            tuple(dict.fromkeys((*self._notes, *first["notes"]))),
         )
 
     def _earlier_result(self) -> StoredResult | None:
