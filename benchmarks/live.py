@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from qtpy.QtCore import QEventLoop, Qt, QTimer
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from timing import table
 
 from phasescope.acquisition.live import RollingStack
@@ -73,7 +74,8 @@ def replaying(side, move_ms, window):
     z_um, frames, dark = recorded(side)
 
     def play(state):
-        lit = window.session.bench.shutter.is_open
+        bench = window.session.bench
+        lit = bench is not None and bench.shutter.is_open
         return frames[np.abs(z_um - state.z_um).argmin()] if lit else dark
 
     overrides = {
@@ -103,13 +105,22 @@ def live_phase(window, side, mode="Rolling stack", move_ms=0):
 
 def measure(window, label):
     window.live.shown.clear()
+    canvas, paints = window.main.findChild(QOpenGLWidget), []
+    counting = canvas.frameSwapped.connect(lambda: paints.append(None))
     heartbeat = Heartbeat()
     run_for(MEASURE_S)
+    canvas.frameSwapped.disconnect(counting)
     times, delays = zip(*window.live.shown, strict=True)
     rate = (len(times) - 1) / (times[-1] - times[0])
     side = window.session.bench.camera.shape[0]
     delay_ms = 1000 * statistics.median(delays)
-    figures = f"{rate:.1f}", f"{rate / FRAME_RATE:.0%}", f"{delay_ms:.0f}", str(heartbeat)
+    figures = (
+        f"{rate:.1f}",
+        f"{rate / FRAME_RATE:.0%}",
+        f"{delay_ms:.0f}",
+        f"{len(paints) / MEASURE_S:.1f}",
+        str(heartbeat),
+    )
     return [label, f"{side}²", *figures]
 
 
@@ -183,7 +194,7 @@ def main():
                 table(["Minutes of live phase at 1024²", "Memory (MB)"], memory(window, minutes))
             else:
                 columns = ["Mode", "Frame", "Updates/s", "Of the camera's rate", "Delay (ms)"]
-                table([*columns, "Longest stall (ms)"], rates(window))
+                table([*columns, "Repaints/s", "Longest stall (ms)"], rates(window))
                 table(["During", "Longest stall (ms)"], stalls(window, Path(folder)))
         window.shut_down()
 

@@ -11,7 +11,7 @@ from ..optics import PhasescopeError
 from ..reconstruction.measure import display_range
 from .contents import Contents
 from .panels.measure import MeasurePanel
-from .style import LEGIBLE, dress_canvas, fit, is_phase, show_colour_bar
+from .style import LEGIBLE, dress_canvas, fill_small_screen, fit, is_phase, show_colour_bar
 from .workspace import workspace_of
 
 POLL_MS = 500
@@ -91,8 +91,12 @@ class Browser:
 def browse(viewer: Viewer, contents: Contents) -> Browser:
     browser = Browser(viewer, contents)
     panel = MeasurePanel(workspace_of(viewer))
+    fill_small_screen(panel.workspace.main)
     dock = viewer.window.add_dock_widget(panel, name="Measure", area="right")
     dock.setVisible(any(map(is_phase, viewer.layers)))
+    viewer.layers.events.inserted.connect(
+        lambda event: dock.show() if is_phase(event.value) else None
+    )
     timer = QTimer(panel)
     timer.timeout.connect(lambda: browser.poll())  # the lambda keeps the browser alive
     timer.start(POLL_MS)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtGui import QFocusEvent, QValidator
 from qtpy.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
@@ -70,6 +71,22 @@ class _Number(QDoubleSpinBox):
         """Without the zeros at the end, which would crowd out the unit."""
         text = super().textFromValue(v)
         return text.rstrip("0").rstrip(self.locale().decimalPoint()) if self.decimals() else text
+
+    def validate(self, input: str | None, pos: int) -> tuple[QValidator.State, str, int]:
+        state, text, pos = super().validate(input, pos)
+        return QValidator.State.Acceptable if self._unsets(text) else state, text, pos
+
+    def valueFromText(self, text: str | None) -> float:
+        return self.minimum() if self._unsets(text or "") else super().valueFromText(text)
+
+    def _unsets(self, text: str) -> bool:
+        return bool(self.specialValueText()) and not text.removesuffix(self.suffix()).strip()
+
+    def focusInEvent(self, e: QFocusEvent | None) -> None:
+        """Digits cannot be typed into the word that stands for unset, so they replace it."""
+        super().focusInEvent(e)
+        if self.text() == self.specialValueText():
+            QTimer.singleShot(0, self.selectAll)
 
 
 def button(text: str, on_click: Callable[[], object], tip: str = "") -> QPushButton:

@@ -80,6 +80,10 @@ class Job(QWidget):
             self._progress.cancel()
             self.message.say("Stopping…")
 
+    @property
+    def cancelled(self) -> bool:
+        return self._progress.cancelled
+
     def wait(self, timeout_s: float) -> None:
         self._idle.wait(timeout_s)
 

@@ -36,6 +36,10 @@ def view(path: str | Path) -> None:
 def bench_application(bench: str | None = None) -> None:
     """Run the bench application, connected to `bench` if one is named, until it is closed."""
     _require_window()
+    from ..devices import load_bench
+
+    if bench is not None:
+        load_bench(bench)  # a faulty bench file is refused before the window opens
     from .event_loop import run_event_loop
     from .window import open_window
 

@@ -32,20 +32,24 @@ class Pane:
     @property
     def layer(self) -> Any:
         """Made again if the user has deleted it."""
-        if self._layer is None or self._layer not in self._viewer.layers:
-            self._layer = Image(
+        if not self.exists:
+            self._layer = layer = Image(
                 np.zeros((2, 2), self._dtype), name=self._name, units=("µm", "µm"), **self._look
             )
-            self._viewer.add_layer(self._layer)
+            self._viewer.add_layer(layer)
             self._our_contrast = None
-            if is_phase(self._layer):
-                show_colour_bar(self._layer)
+            if is_phase(layer):
+                show_colour_bar(layer)
         return self._layer
 
     @property
     def size_um(self) -> tuple[float, float]:
         height, width = np.multiply(self.layer.data.shape, self.layer.scale)
         return float(height), float(width)
+
+    @property
+    def exists(self) -> bool:
+        return self._layer is not None and self._layer in self._viewer.layers
 
     def holds(self, layer: object) -> bool:
         return layer is self._layer
@@ -90,8 +94,9 @@ class Screen:
         )
         self.result: PhaseResult | None = None
 
-    def come_forward(self) -> None:
+    def come_forward(self, simulated: bool = False) -> None:
         """Hides the images that the user has opened, which would cover ours."""
+        self.phase.layer.metadata["simulated"] = simulated
         ours = (self.frame.layer, self.phase.layer)
         for layer in self.viewer.layers:
             if isinstance(layer, Image) and layer.visible != (layer in ours):
@@ -109,9 +114,13 @@ class Screen:
         caption.update(LEGIBLE | {"text": f"{digits}.-+e µnm"})
         self.viewer.screenshot(canvas_only=True, flash=False)
         caption.update({"text": "", "visible": False})
-        self.clear_phase()
-        self.show_frame(np.zeros((8, 8), np.uint16), 25.0)
-        self.frame.reset_contrast()
+        self.clear()
+
+    def clear(self) -> None:
+        if self.frame.exists:
+            self.clear_phase()
+            self.show_frame(np.zeros((8, 8), np.uint16), 25.0)
+            self.frame.forget_contrast()
 
     def step_back(self) -> None:
         """Leaves the canvas to the images that the user has opened."""

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -45,6 +46,7 @@ class Session(QObject):
         self._job: Job | None = None
         self._lane = Lane("bench")
         self._stops = 0
+        self._jogs: deque[float] = deque()
         self._opened: Bench | None = None  # as the bench's thread knows it
         self._post = workspace.gui.post
         self._live_complained = False
@@ -116,7 +118,11 @@ class Session(QObject):
         if self.live:
             self.live.move_focus(delta_um)
         elif self.bench:
-            self._submit(partial(_move_by, self.bench, delta_um))
+            self._jogs.append(delta_um)
+            self._submit(partial(_move_by, self.bench, self._jogs))
+
+    def take_screen(self) -> None:
+        self._workspace.screen.come_forward(simulated=bool(self.bench and self.bench.simulated))
 
     def start_live(self) -> None:
         if self.live or self.bench is None:
@@ -129,7 +135,7 @@ class Session(QObject):
             lambda error: self._post(self._live_failed, live, error),
         )
         live.set_mode(self.mode)
-        self._workspace.screen.come_forward()
+        self.take_screen()
         self.noticed.emit("", "plain")
         self._submit(live.start)
 
@@ -157,7 +163,9 @@ class Session(QObject):
     def stop(self) -> None:
         """Makes the bench safe from a new thread, since the bench's own may hang in a call."""
         self._stops += 1
-        if bench := self.bench:
+        self._jogs = deque()
+        self.mode = None
+        if bench := self.bench or self._opened:
             halting = threading.Thread(target=self._halt, args=(bench,), daemon=True)
             halting.start()
             if self._job:
@@ -224,6 +232,8 @@ class Session(QObject):
     def _finish_connecting(self, bench: Bench | None) -> None:
         self.bench, self.connecting, self.mode = bench, False, None
         self._may_poll = True
+        if bench:
+            self._workspace.screen.clear()
         self.connected.emit()
 
     def _pass_frame(self, live: LivePreview, frame: LiveFrame) -> None:
@@ -251,6 +261,8 @@ class Session(QObject):
             self.stop_live()
 
 
-def _move_by(bench: Bench, delta_um: float) -> None:
-    stage = bench.require_stage("Focusing")
-    stage.approach(stage.read_z_um() + delta_um)
+def _move_by(bench: Bench, jogs: deque[float]) -> None:
+    """All that are waiting make one move, so the stage stops when the user's hand does."""
+    if delta_um := sum(jogs.popleft() for _ in range(len(jogs))):
+        stage = bench.require_stage("Focusing")
+        stage.approach(stage.read_z_um() + delta_um)

@@ -10,8 +10,15 @@ if TYPE_CHECKING:
 
 GAP = 0.03  # between images side by side, as a share of the left one's width
 COLOUR_BAR_PX, EDGE_PX = 60, 12
+LEAST_WINDOW = (1366, 820)
 PHASE_LOOK: dict[str, Any] = {"colormap": "viridis"}
 LEGIBLE: dict[str, Any] = {"font_size": 9, "box": True, "visible": True}
+
+
+def fill_small_screen(main: Any) -> None:
+    """napari's own first size leaves no room for two images beside the panels."""
+    room = main.screen().availableSize() - (main.frameSize() - main.size())
+    main.resize(main.size().expandedTo(type(room)(*LEAST_WINDOW)).boundedTo(room))
 
 
 def dress_canvas(viewer: "Viewer") -> None:

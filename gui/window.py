@@ -35,10 +35,11 @@ from .panels.sweep import SweepPanel
 from .panels.toolbar import Toolbar
 from .panels.train import TrainPanel
 from .session import Session
-from .style import is_phase
+from .style import fill_small_screen, is_phase
 from .workspace import Workspace, workspace_of
 
 JOBS_WIDTH = 420
+ROOM_FOR_BOTH_DOCKS = 900
 NAPARI_DOCKS = ("layer controls", "layer list")
 LOOK = """
     QPushButton[main="true"]:enabled { background: #2a6fc9; color: white }
@@ -88,9 +89,11 @@ class BenchWindow(QWidget):
         )
 
     def show_layer_docks(self, visible: bool) -> None:
-        for dock in self.main.findChildren(QDockWidget):
-            if dock.objectName() in NAPARI_DOCKS:
-                dock.setVisible(visible)
+        docks = [d for d in self.main.findChildren(QDockWidget) if d.objectName() in NAPARI_DOCKS]
+        if visible and self.main.height() < ROOM_FOR_BOTH_DOCKS:
+            self.main.tabifyDockWidget(*docks)
+        for dock in docks:
+            dock.setVisible(visible)
 
     def take_drops(self) -> None:
         """In place of napari, whose readers know neither the planes' z nor the optics."""
@@ -197,6 +200,7 @@ def open_window(bench: str | None = None) -> BenchWindow:
     window.take_drops()
     window.measure.add_shapes_layer()
     viewer.show()
+    fill_small_screen(window.main)
     window.workspace.screen.warm_up()
     viewer.layers.selection.active = window.workspace.screen.phase.layer
     return window

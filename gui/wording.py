@@ -31,14 +31,14 @@ def in_fields(message: str) -> str:
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.2g} s"
-    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.3g} h"
 
 
 def verdict(result: PhaseResult) -> str:
     """The method, how far to trust its result, and its notes."""
-    facts = [f"Phase by {result.method}"]
+    facts = [f"Method: {result.method}"]
     if (explained := result.quality.get("explained")) is not None:
-        facts.append(f"explains {explained:.0%} of the contrast")
+        facts.append(f"It explains {explained:.0%} of the contrast")
     if largest_um := result.quality.get("largest_feature_um"):
-        facts.append(f"reliable for features up to {largest_um:.0f} µm")
-    return "\n".join([", ".join(facts) + ".", *result.notes])
+        facts.append(f"Features up to {largest_um:.0f} µm are reliable")
+    return "\n".join([". ".join(facts) + ".", *result.notes])

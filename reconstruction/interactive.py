@@ -1,6 +1,6 @@
 """Reconstructions that someone waits to see. Each can run in a process of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ class Preview:
 
     frame: NDArray
     result: PhaseResult
+    simulated: bool = False
 
 
 def refine_run(path: Path, settings: Settings, progress: Progress | None = None) -> PhaseResult:
@@ -36,7 +37,8 @@ def reconstruct_one(
     if isinstance(given, Path):
         with open_source(given, settings.channel) as source:
             _check_number(number, len(source.stacks))
-            return _preview(source.stacks[number - 1], settings, progress)
+            preview = _preview(source.stacks[number - 1], settings, progress)
+            return replace(preview, simulated=source.simulated)
     stacks = given.reshape(-1, *given.shape[-3:])
     _check_number(number, len(stacks))
     planes = stacks[number - 1]

@@ -30,6 +30,7 @@ class Picture:
     pixel_um: float | None
     read: Callable[..., NDArray | None]
     look: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
 
 
 def phase_picture(
@@ -38,14 +39,15 @@ def phase_picture(
     wavelength_um: float,
     read: Callable[..., NDArray | None],
 ) -> Picture:
-    look = PHASE_LOOK | {"metadata": {"wavelength_um": wavelength_um}}
-    return Picture("Phase (rad)", shape, np.float32, pixel_um, read, look)
+    metadata = {"wavelength_um": wavelength_um}
+    return Picture("Phase (rad)", shape, np.float32, pixel_um, read, PHASE_LOOK, metadata)
 
 
 class Contents(ABC):
     """`axes` names and sizes the axes before (y, x). Those of size 1 get no slider."""
 
-    def __init__(self, path: Path, axes: dict[str, int]) -> None:
+    def __init__(self, path: Path, axes: dict[str, int], simulated: bool) -> None:
+        self.simulated = simulated
         self.path = path
         self.axes = axes
         self._sliders = [axis for axis, size in enumerate(axes.values()) if size > 1]
@@ -75,7 +77,12 @@ class Contents(ABC):
 
     def caption(self, steps: Place) -> str:
         place = self._place(steps)
-        return "\n".join(filter(None, [*self.describe(*place), self._problems.get(place)]))
+        return "\n".join(
+            filter(
+                None,
+                [SIMULATED * self.simulated, *self.describe(*place), self._problems.get(place)],
+            )
+        )
 
     def layers(self) -> list[LayerData]:
         pictures = self.pictures()
@@ -106,7 +113,7 @@ class Contents(ABC):
             "translate": (0,) * count + ((0, 0) if picture is leftmost else corner),
             "units": ("pixel",) * count + ("µm" if picture.pixel_um else "pixel",) * 2,
             "contrast_limits": display_range(read(*self.steps(self.first_place()))),
-            "metadata": {"frames_of": self.path} if picture.name == "Frames" else {},
+            "metadata": {"path": self.path, "simulated": self.simulated} | picture.metadata,
         }
         shape = (*(size for _, size in sliders), *picture.shape)
         return LazyArray(shape, picture.dtype, read), settings | picture.look, "image"

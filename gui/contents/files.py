@@ -6,7 +6,7 @@ from textwrap import fill
 import numpy as np
 
 from ...storage import open_result, open_source
-from .base import SIMULATED, Contents, Picture, Place, phase_picture
+from .base import Contents, Picture, Place, phase_picture
 
 NOTE_WIDTH = 80
 
@@ -14,7 +14,9 @@ NOTE_WIDTH = 80
 class ResultContents(Contents):
     def __init__(self, path: Path) -> None:
         self._stored = open_result(path)
-        super().__init__(path, {"time": len(self._stored)})
+        super().__init__(
+            path, {"time": len(self._stored)}, bool(self._stored.source.get("simulated"))
+        )
 
     def pictures(self) -> list[Picture]:
         stored, first = self._stored, self._stored[0]
@@ -29,7 +31,6 @@ class ResultContents(Contents):
         stated = self._stored.document["timepoints"][place[0]]
         shown = "absorption and phase" if self._stored.absorption else "phase"
         return [
-            SIMULATED * bool(self._stored.source.get("simulated")),
             f"{shown} by {stated['method']}",
             *(fill(note, NOTE_WIDTH) for note in stated["notes"]),
         ]
@@ -38,8 +39,10 @@ class ResultContents(Contents):
 class SourceContents(Contents):
     def __init__(self, path: Path) -> None:
         source = open_source(path)
-        self._stacks, self._simulated = source.stacks, source.simulated
-        super().__init__(path, {"stack": len(self._stacks), "plane": self._stacks[0].shape[0]})
+        self._stacks = source.stacks
+        super().__init__(
+            path, {"stack": len(self._stacks), "plane": self._stacks[0].shape[0]}, source.simulated
+        )
 
     def pictures(self) -> list[Picture]:
         first = self._stacks[0]
@@ -48,7 +51,7 @@ class SourceContents(Contents):
 
     def describe(self, *place: int) -> list[str]:
         z_um = self._stacks[place[0]].z_um
-        return [SIMULATED * self._simulated, f"z = {z_um[place[1]]:+.2f} µm" if z_um else ""]
+        return [f"z = {z_um[place[1]]:+.2f} µm" if z_um else ""]
 
     def first_place(self) -> Place:
         return 0, self.axes["plane"] // 2

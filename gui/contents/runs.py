@@ -5,18 +5,18 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...optics import Calibration
 from ...storage import Run
 from ...storage.sweep import PATTERNS, SweepRun
-from .base import SIMULATED, Contents, Picture, Place, phase_picture
+from .base import Contents, Picture, Place, phase_picture
 
 NOT_TAKEN = "not taken yet"
 
 
 def heading(run: Run) -> list[str]:
-    header = run.header
-    title = "  ".join(filter(None, [SIMULATED * header.simulated, header.sample]))
-    return [title, "" if run.complete else f"{run.frame_count:,} of {run.expected:,} frames"]
+    return [
+        run.header.sample,
+        "" if run.complete else f"{run.frame_count:,} of {run.expected:,} frames",
+    ]
 
 
 class StackContents(Contents):
@@ -24,7 +24,9 @@ class StackContents(Contents):
 
     def __init__(self, run: Run) -> None:
         header = run.header
-        super().__init__(run.path, {"time": header.timepoints, "plane": len(header.z_um)})
+        super().__init__(
+            run.path, {"time": header.timepoints, "plane": len(header.z_um)}, header.simulated
+        )
         self._run = run
         self._slots: list[int] = np.argsort(header.z_um, kind="stable").tolist()
         self._in_focus = int(np.abs(np.sort(header.z_um)).argmin())
@@ -76,11 +78,15 @@ class StackContents(Contents):
 class SweepContents(Contents):
     def __init__(self, run: Run) -> None:
         self._sweep = sweep = SweepRun(run.path)
-        super().__init__(run.path, {"level": len(sweep.photons), "pair": sweep.count})
+        super().__init__(
+            run.path, {"level": len(sweep.photons), "pair": sweep.count}, sweep.simulated
+        )
         self._run = sweep.run
         self._names = sweep.names
 
     def pictures(self) -> list[Picture]:
+        from ...optics import Calibration  # loads torch, which a z-stack does without
+
         sweep, header = self._sweep, self._run.header
         geometry = Calibration.from_json(sweep.calibration).geometry if sweep.calibration else None
         pixel_um = geometry.camera_pixel_um if geometry else None

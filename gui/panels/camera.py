@@ -57,7 +57,8 @@ class CameraPanel(BenchPanel):
             _offer(self.binning, {f"{n} × {n}": n for n in camera.binnings})
             sides = [side for side in CENTRED_SIDES if side < min(camera.sensor_shape)]
             _offer(self.roi, {"Full sensor": 0} | {f"Central {n} × {n}": n for n in sides})
-            if saved := self.workspace.preferences.get(f"exposure_ms/{bench.name}"):
+            saved = self.workspace.preferences.get(f"exposure_ms/{bench.name}")
+            if saved and camera.wanted_em_gain == 1:  # with gain, it was set for another filter
                 self.session.command(lambda _: camera.set_exposure_ms(float(saved)))
         densities = bench.attenuator.densities if bench.attenuator else ()
         _offer(self.filters, {f"OD {density:g}": density for density in sorted(densities or ())})

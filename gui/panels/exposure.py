@@ -16,6 +16,7 @@ from ..workspace import Workspace
 from .panel import BenchPanel
 
 HISTOGRAM_PERIOD_S = 0.4
+NO_FRAME = "No frame yet.\nPress Live or Snap."
 
 
 class ExposurePanel(BenchPanel):
@@ -31,7 +32,7 @@ class ExposurePanel(BenchPanel):
         self.histogram.area.hideAxis("left")
         self._full_scale = self.histogram.area.addLine(x=0, pen="#d02f2f")
         self._full_scale.hide()
-        self.levels = Message("No frame yet.\n")
+        self.levels = Message(NO_FRAME)
         self._unmeasured: NDArray | None = None
         self._measured_at = 0.0
 
@@ -43,6 +44,13 @@ class ExposurePanel(BenchPanel):
         self.gate(self.snap, session.needs("camera"), self._why_live)
         session.frame_arrived.connect(self._show_live)
         session.frame_taken.connect(self.show_frame)
+
+    def fit_bench(self, bench: Bench) -> None:
+        self._unmeasured = None
+        self.histogram.show_curves({})
+        self.levels.say(NO_FRAME)
+        if bench.simulated and bench.camera:  # a real sample sees no light unasked
+            self._snap()
 
     def show_frame(self, image: NDArray, pixel_um: float) -> None:
         self.workspace.screen.show_frame(image, pixel_um)
@@ -90,7 +98,7 @@ class ExposurePanel(BenchPanel):
             with Engine(bench) as engine:
                 return engine.take(shot()).image, bench.optics.pixel_um
 
-        self.workspace.screen.come_forward()
+        self.session.take_screen()
         self.workspace.screen.clear_phase()
         self.session.command(take, lambda taken: self.show_frame(*taken))
 

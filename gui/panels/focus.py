@@ -92,7 +92,7 @@ class FocusPanel(BenchPanel):
         was_live = self.session.live is not None
 
         def finish(outcome: FocusOutcome) -> str:
-            if was_live:
+            if was_live and not self.job.cancelled:
                 self.session.start_live()
             if outcome.found:
                 return f"Autofocus moved by {outcome.moved_um:+.2f} µm."

@@ -110,8 +110,9 @@ class LivePanel(BenchPanel):
             self._begin()
 
     def _follow_fields(self) -> None:
-        if self._is_on:
-            self.session.set_mode(None)
+        was_on = self._is_on
+        self.session.set_mode(None)
+        if was_on:
             self.workspace.screen.clear_phase()
             if self._why_not() is None:
                 self._begin()
@@ -130,7 +131,9 @@ class LivePanel(BenchPanel):
         def prepare(bench: Bench, progress: Progress) -> ModelMode:
             return prepare_model(bench, name, set_light, progress)
 
-        self.session.run_job(self.job, prepare, self._run)
+        self.session.run_job(
+            self.job, prepare, lambda ready: "" if self.job.cancelled else self._run(ready)
+        )
 
     def _run(self, mode: RollingStack | FixedDefocus | ModelMode) -> str:
         self.shown.clear()

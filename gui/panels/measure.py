@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Shapes
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtGui import QHideEvent
+from qtpy.QtWidgets import QFileDialog, QPushButton
 
 from ...optics import PhaseResult
 from ...reconstruction.measure import (
@@ -38,9 +39,14 @@ class MeasurePanel(Panel):
         self._measured: object = None
         self._measuring = Job(workspace.gui, "Measuring")
         self.job = workspace.new_job("The export")
-        self.line = button("Line", lambda: self._draw("add_line"), "Drag along a profile")
-        self.box = button("Box", lambda: self._draw("add_rectangle"), "Drag around an object")
-        self.outline = button("Outline", lambda: self._draw("add_polygon_lasso"), "Draw around it")
+        self.line = button("Line", lambda: self._draw(self.line), "Drag along a profile")
+        self.box = button("Box", lambda: self._draw(self.box), "Drag around an object")
+        self.outline = button("Outline", lambda: self._draw(self.outline), "Draw around an object")
+        self._modes = {
+            self.line: "add_line",
+            self.box: "add_rectangle",
+            self.outline: "add_polygon_lasso",
+        }
         self.clear = button("Clear", self._clear)
         self.plot = Plot("distance (µm)", "phase (rad)")
         self.readout = Message(ADVICE)
@@ -50,7 +56,9 @@ class MeasurePanel(Panel):
         self.add_actions(row(self.line, self.box, self.outline, self.clear), self.line)
         for part in (self.plot, self.readout, row(self.export_table, self.export_phase), self.job):
             self.form.addRow(part)
-        for tool in (self.line, self.box, self.outline):
+        for tool in self._modes:
+            tool.setCheckable(True)
+            tool.setProperty("main", False)
             self.gate(tool, self._why_no_phase)
         self.gate(self.export_phase, self._why_no_phase, self.job.why_busy)
         self.gate(self.export_table, self._why_no_numbers, self.job.why_busy)
@@ -94,14 +102,22 @@ class MeasurePanel(Panel):
             layers.append(self._shapes)
         return self._shapes
 
-    def _draw(self, mode: str) -> None:
+    def _draw(self, tool: QPushButton) -> None:
         viewer, shapes = self.workspace.viewer, self.add_shapes_layer()
         if viewer.layers[-1] is not shapes:
             viewer.layers.move(viewer.layers.index(shapes), len(viewer.layers))
         shapes.selected_data = set()
-        shapes.current_edge_width = 2 / viewer.scene.camera.zoom
+        screen_pixel_um = 1 / viewer.scene.camera.zoom
+        if not shapes.nshapes:  # napari rounds a line's width to whole units of its layer
+            shapes.scale = np.full(2, screen_pixel_um)
+        shapes.current_edge_width = max(1, round(2 * screen_pixel_um / shapes.scale[0]))
         viewer.layers.selection.active = shapes
-        shapes.mode = mode
+        shapes.mode = self._modes[tool] if tool.isChecked() else "pan_zoom"
+        self.redraw()
+
+    def hideEvent(self, a0: QHideEvent | None) -> None:
+        if self._shapes is not None and not self.workspace.closed:
+            self._shapes.mode = "pan_zoom"
 
     def _clear(self) -> None:
         if self._shapes is not None:
@@ -121,13 +137,15 @@ class MeasurePanel(Panel):
             self._show([])
             return
         outlines = [
-            (kind, (corners[:, -2:] - layer.translate[-2:]) / layer.scale[-2:])
+            (kind, (corners * self._shapes.scale - layer.translate[-2:]) / layer.scale[-2:])
             for kind, corners in zip(self._shapes.shape_type, self._shapes.data, strict=True)
         ]
         result = self._result(layer)
         self._measuring.start(lambda _: [_measure(result, *each) for each in outlines], self._show)
 
     def redraw(self) -> None:
+        for tool, mode in self._modes.items():
+            tool.setChecked(self._shapes is not None and self._shapes.mode == mode)
         if self._measuring.message.tone == "error":
             self.measurements = []
             self.readout.say(self._measuring.message.text(), "error")
@@ -137,7 +155,11 @@ class MeasurePanel(Panel):
         numbered = list(enumerate(measurements, start=1))
         profiles = {str(n): m for n, m in numbered if isinstance(m, LineProfile)}
         self.plot.show_curves({n: (m.distance_um, m.phase_rad) for n, m in profiles.items()})
-        self.readout.say("\n".join(f"{n}.  {_words(m)}" for n, m in numbered) or ADVICE)
+        text, layer = "\n".join(f"{n}.  {_words(m)}" for n, m in numbered), self._phase_layer()
+        if text and layer is not None and "qualitative" in layer.name:
+            self.readout.say(f"Qualitative only: take a stack for numbers.\n{text}", "warning")
+        else:
+            self.readout.say(text or ADVICE)
         return ""
 
     def _export_table(self) -> None:
@@ -150,11 +172,12 @@ class MeasurePanel(Panel):
     def _export_phase(self) -> None:
         layer = self._phase_layer()
         assert layer is not None
-        result = self._result(layer)
+        result, source = self._result(layer), {"simulated": layer.metadata.get("simulated", False)}
         if path := self._ask_where("phase.tif", "Phase (*.tif *.npy *.ome.zarr)"):
             # The dialogue has already asked about replacing a file.
             self.job.start(
-                lambda _: save_result(path, result, overwrite=True), lambda _: f"Saved {path}"
+                lambda _: save_result(path, result, overwrite=True, source=source),
+                lambda _: f"Saved {path}",
             )
 
     def _ask_where(self, name: str, kinds: str) -> Path | None:
@@ -174,10 +197,8 @@ def _measure(result: PhaseResult, kind: str, corners: np.ndarray) -> Measurement
 
 def _words(measured: Measurement) -> str:
     if isinstance(measured, LineProfile):
-        return (
-            f"Line of {np.ptp(measured.distance_um):.1f} µm, from lowest to highest "
-            f"{np.ptp(measured.phase_rad):.3f} rad = {np.ptp(measured.optical_path_nm):.1f} nm"
-        )
+        span = f"{np.ptp(measured.phase_rad):.3f} rad = {np.ptp(measured.optical_path_nm):.1f} nm"
+        return f"Line of {np.ptp(measured.distance_um):.1f} µm\n     span {span}"
     return (
         f"Dry mass {measured.dry_mass_pg:.2f} pg in {measured.area_um2:.1f} µm²\n"
         f"     mean {measured.mean_rad:.3f} rad = {measured.mean_nm:.1f} nm\n"

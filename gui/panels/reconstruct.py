@@ -105,9 +105,7 @@ class ReconstructPanel(Panel):
 
     def _start(self) -> None:
         layer: Image | None = self.source.currentData()
-        path = (
-            self.path.path if layer is None else layer.metadata.get("frames_of", layer.source.path)
-        )
+        path = self.path.path if layer is None else layer.metadata.get("path", layer.source.path)
         number, z_text = int(self.stack.value()), self.z_list.text().strip()
         wavelength_nm = value_or_none(self.wavelength)
         stated: dict[str, Any] = {
@@ -136,7 +134,7 @@ class ReconstructPanel(Panel):
     def _show(self, preview: Preview) -> str:
         self.workspace.canvas_wanted.emit()
         screen, result = self.workspace.screen, preview.result
-        screen.come_forward()
+        screen.come_forward(preview.simulated)
         screen.show_frame(preview.frame, result.pixel_um)
         screen.frame.reset_contrast()
         screen.show_phase(result, result.method)

@@ -1,7 +1,9 @@
 """The planes of a z-stack, with their sensitivity redrawn as the user types."""
 
+from math import log10
+
 from ...acquisition.schedule import DEFAULT_PLANES, even_schedule, sensitivity
-from ...acquisition.stack_plan import bench_schedule
+from ...acquisition.stack_plan import StackPlan, bench_schedule
 from ...devices import Bench
 from ...optics import PhasescopeError
 from ...storage import parse_z_list
@@ -12,6 +14,7 @@ from ..workspace import Workspace
 from .panel import BenchPanel
 
 EXPONENTIAL, EVEN, LISTED = "Exponential", "Even steps", "My own list"
+TICKS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3)
 
 
 class SchedulePanel(BenchPanel):
@@ -28,7 +31,7 @@ class SchedulePanel(BenchPanel):
         self.plot = Plot("spatial frequency (1/µm)", "sensitivity", height=150)
         self.plot.area.setLogMode(x=True)
         self.plot.area.setYRange(0, 1)
-        self.plot.area.getAxis("bottom").setStyle(maxTextLevel=0)
+        self.plot.area.getAxis("bottom").setTicks([[(log10(f), f"{f:g}") for f in TICKS]])
         self.summary = Message()
         self.z_um: tuple[float, ...] = ()
         self._planned_for: object = None
@@ -78,7 +81,7 @@ class SchedulePanel(BenchPanel):
             return
         self._planned_for = asked
         try:
-            z_um = self._schedule(bench)
+            z_um = StackPlan(self._schedule(bench)).z_um
             curves = sensitivity(z_um, bench.optics)
         except PhasescopeError as error:
             self._show((), str(error))

@@ -123,7 +123,7 @@ class StackPanel(BenchPanel):
                 bench, plan, path, progress=progress, on_frame=on_frame, on_phase=show_phase
             )
 
-        screen.come_forward()
+        self.session.take_screen()
         screen.clear_phase()
         self.refining.message.say("")
         self.session.run_job(
@@ -155,7 +155,7 @@ class StackPanel(BenchPanel):
         def finish(result: PhaseResult) -> str:
             if self.workspace.screen.result is quick:
                 self.workspace.screen.show_phase(result, result.method)
-            return f"{path.name}: {verdict(result)}"
+            return f"Added to {path.name}. {verdict(result)}"
 
         self.refining.start(
             lambda p: run_in_process(refine_run, path, settings, progress=p), finish

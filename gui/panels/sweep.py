@@ -155,7 +155,7 @@ class SweepPanel(BenchPanel):
         self.watch = watch = SweepWatch(on_pair, self._said.append)
         self._said.clear()
         self._began_at = None
-        self.workspace.screen.come_forward()
+        self.session.take_screen()
         self.workspace.screen.clear_phase()
         self.session.run_job(self.job, work, str)
         self.started.emit(path)

@@ -291,3 +291,15 @@ def test_calibrate(window, slm_bench, monkeypatch):
     wait_until(lambda: not window.session.waiting)
     after = window.session.calibration.measured_at
     assert {part for part in after if after[part] != before[part]} == {"flux"}
+
+
+def test_crop_to_view(window, bench):
+    viewer, layer = window.workspace.viewer, window.workspace.screen.frame.layer
+    viewer.scene.camera.center = tuple(layer.data_to_world((60, 100)))
+    viewer.scene.camera.zoom *= 5
+    wait_until(lambda: layer.corner_pixels[0, 0] > 0)
+    click(window.camera.crop)
+    wait_until(lambda: not window.session.waiting)
+    x, y, width, height = bench.camera.roi
+    assert (y + height / 2, x + width / 2) == pytest.approx((60, 100), abs=2)
+    assert height < 120

@@ -9,7 +9,7 @@ from phasescope.acquisition.sweep import SweepPlan, run_sweep
 from phasescope.devices import open_bench
 from phasescope.gui.browser import Browser, browse
 from phasescope.gui.contents import open_contents
-from phasescope.gui.controls import choice, number
+from phasescope.gui.controls import choice, number, value_or_none
 from phasescope.gui.event_loop import responsive
 from phasescope.gui.preferences import Preferences
 from phasescope.optics import Optics, PhaseResult
@@ -86,6 +86,16 @@ def test_the_plugin_asks_before_closing_during_a_run_and_loses_nothing(
     assert (run.frame_count, run.phase_timepoints) == (len(run.header.z_um), [0])
     assert not run.being_written and not bench.shutter.is_open
     assert Preferences().get("stack/sample") == "lapse"
+
+
+def test_emptying_a_number_unsets_it(qapp):
+    field = number(0, 0, 1000, "nm", 1, unset="from the file")
+    field.show()
+    type_into(field, 650)
+    assert (value_or_none(field), field.text()) == (650, "650 nm")
+    type_into(field, "")
+    assert value_or_none(field) is None
+    field.close()
 
 
 def test_settings_come_back_unless_they_no_longer_fit(qapp):
