@@ -11,7 +11,7 @@ import torch
 NOISE_VARIANCE = 1e-8
 GAMMA = 1.15
 _WEAKEST_RESPONSE = 0.15
-_KERNEL_ENTRIES_AT_ONCE = 2**22
+_KERNEL_ENTRIES_AT_ONCE = 2**19
 
 
 def length_scale_um(rate: torch.Tensor, planes_per_um: float) -> torch.Tensor:

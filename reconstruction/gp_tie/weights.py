@@ -12,7 +12,8 @@ from .regression import focus_weights, unit_response
 
 _RINGS = 768
 _NEGLIGIBLE = 1e-3
-_CACHED_BYTES = 2**28
+# Keeping the filters of a deep stack would take more memory than the stack itself.
+_MOST_CACHED_PLANES = 21
 
 
 class Weights:
@@ -62,7 +63,7 @@ class Weights:
         weights = profile.index_select(0, ring)
         weights.addcmul_(profile.diff().index_select(0, ring), self._blend[:columns].flatten())
         weights = weights.view(columns, -1).to(torch.complex64)
-        if sum(kept.nbytes for kept in list(self._cache.values())) < _CACHED_BYTES:
+        if table.shape[1] <= _MOST_CACHED_PLANES:
             self._cache[kind, plane] = weights
         return weights
 
