@@ -83,7 +83,7 @@ def _one_photon_frame(bench: Bench, path: Path, overwrite: bool, progress: Progr
     event = shot(pattern=pattern, settle_ms=calibration.settling.wait_ms)
     (frame,) = acquire(bench, [event], progress)
     result = model(frame.image)
-    save_result(path, result, overwrite=overwrite)
+    save_result(path, result, overwrite=overwrite, source={"simulated": True})
     caption = f"One frame at {model.photons:g} photon a pixel"
     return frame.image, caption, np.array(calibration.slm.phase_rad)[pattern], [result]
 

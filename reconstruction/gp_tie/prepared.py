@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ...optics import Optics, choose_device
 from ..frames import FrameCorrector, checked_frame_shape, checked_z
+from ..quality import largest_feature_um
 from .background import Background
 from .grid import Grid
 from .noise import nearest_planes
@@ -37,6 +38,7 @@ class Prepared:
         self.noise_planes = nearest_planes(z)
 
         sharp = np.abs(z) <= _IN_FOCUS_DEPTHS * min(optics.depth_of_field_um, np.ptp(z))
+        self.nearest = int(np.abs(z).argmin())
         self.in_focus = set(np.flatnonzero(sharp).tolist())
         order = np.argsort(z, kind="stable").tolist()
         self.mirrored = bool(np.allclose(z[order], -z[order[::-1]], _MIRROR_TOLERANCE, 1e-9))
@@ -50,10 +52,6 @@ class Prepared:
         return torch.from_numpy(np.interp(frequency_per_um, rings.frequency, rings.noise_gain))
 
     def largest_feature_um(self, noise: float) -> float:
-        """The longest period whose band of frequencies has under 0.1 rad of noise."""
-        rings = self.weights
-        # An octave at frequency f holds about 4.7·(f·pixel)² of all the grid's frequencies.
-        band_noise = noise * rings.noise_gain * 2.2 * rings.frequency * self.grid.pixel_um
-        reliable = rings.frequency[band_noise < 0.1]
-        field_um = max(self.grid.frame_shape) * self.grid.pixel_um
-        return min(field_um, 1 / float(reliable[0])) if len(reliable) else 0.0
+        rings, pixel_um = self.weights, self.grid.pixel_um
+        field_um = max(self.grid.frame_shape) * pixel_um
+        return largest_feature_um(rings.frequency, noise * rings.noise_gain, pixel_um, field_um)

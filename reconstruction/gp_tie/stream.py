@@ -7,11 +7,13 @@ import torch
 
 from ...optics import InputError, PhaseResult
 from ..frames import BlankCheck
+from ..quality import white_noise
 from .grid import block_means, inverse_transform, transform
 from .noise import pixel_noise
 from .prepared import Prepared
 
 _LEAST_INTENSITY = 1e-3
+_NOISE_ROWS = 16
 
 
 class Stream:
@@ -28,6 +30,7 @@ class Stream:
         self._phase_spectrum = torch.zeros(shape, dtype=torch.complex64, device=grid.device)
         # The image in focus: the frames taken there or, without any, the fit's spectrum.
         self._focus = None if prepared.in_focus else torch.zeros_like(self._phase_spectrum)
+        self._white_noise = 0.0
         self._remainder = torch.zeros((), device=grid.device)
 
     def add(self, plane: int, frame: Any) -> None:
@@ -75,7 +78,11 @@ class Stream:
             wavelength_um=prepared.optics.wavelength_um,
             method="gp-tie",
             parameters={"z_um": prepared.z_um.tolist(), "periodic": grid.periodic},
-            quality={"noise": noise, "largest_feature_um": prepared.largest_feature_um(noise)},
+            quality={
+                # Fringes raise the one estimate and fine texture the other.
+                "noise": min(noise or math.inf, self._white_noise),
+                "largest_feature_um": prepared.largest_feature_um(noise or self._white_noise),
+            },
         )
 
     def _load(self, plane: int, frame: Any, image: torch.Tensor) -> float:
@@ -90,6 +97,9 @@ class Stream:
             self._remainder = self._remainder + block_means(image, self._grid.block) * (
                 weight / mean
             )
+        if plane == prepared.nearest:
+            top = max(0, len(image) // 2 - _NOISE_ROWS // 2)
+            self._white_noise = white_noise(image[top : top + _NOISE_ROWS]) / mean
         if plane in prepared.in_focus:
             share = image / (mean * len(prepared.in_focus))
             self._focus = share if self._focus is None else self._focus.add_(share)
