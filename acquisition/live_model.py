@@ -3,15 +3,14 @@
 from pathlib import Path
 
 from ..devices import Bench
-from ..optics import Progress
-from ..reconstruction.learned import load_model
+from ..optics import InputError, Progress
+from ..reconstruction.learned import PhaseModel, load_model
 from .calibration import load_calibration, set_photon_level
-from .live_modes import ModelMode
 
 
 def prepare_model(
     bench: Bench, name: str | Path, set_light: bool = True, progress: Progress | None = None
-) -> ModelMode:
+) -> PhaseModel:
     """The model, on the bench's saved calibration if that is whole, and else on its own.
 
     With `set_light`, the ND filter, exposure and EM gain are set for the model's photon level,
@@ -22,5 +21,12 @@ def prepare_model(
     if saved and saved.geometry and saved.flux and saved.has_camera(model.em_gain):
         model = model.for_calibration(saved)
     if set_light:
+        known = model.calibration
+        # Another bench's flux says nothing about the light that this camera would get.
+        if (known.bench, known.simulated) != (bench.name, bench.simulated):
+            raise InputError(
+                f"The model was made for the bench {known.bench!r}, so it cannot set the light on "
+                f"{bench.name!r}. Calibrate this bench, or set the light yourself."
+            )
         set_photon_level(bench, model.calibration, model.photons, progress)
-    return ModelMode(model)
+    return model

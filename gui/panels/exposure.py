@@ -85,7 +85,7 @@ class ExposurePanel(BenchPanel):
         self.levels.say(f"{counts}\n{photons}", "error" if levels.saturated else "plain")
 
     def _show_live(self, frame: LiveFrame) -> None:
-        self.show_frame(frame.image, frame.pixel_um)
+        self.show_frame(frame.image, _as_shown(frame.pixel_um, self.session.bench))
 
     def _why_live(self) -> str | None:
         return "End live first." if self.session.live else None
@@ -96,7 +96,7 @@ class ExposurePanel(BenchPanel):
     def _snap(self) -> None:
         def take(bench: Bench) -> tuple[NDArray, float]:
             with Engine(bench) as engine:
-                return engine.take(shot()).image, bench.optics.pixel_um
+                return engine.take(shot()).image, _as_shown(bench.optics.pixel_um, bench)
 
         self.session.take_screen()
         self.workspace.screen.clear_phase()
@@ -105,3 +105,9 @@ class ExposurePanel(BenchPanel):
     def _reset_contrast(self) -> None:
         self.workspace.screen.frame.reset_contrast()
         self.workspace.screen.phase.reset_contrast()
+
+
+def _as_shown(pixel_um: float, bench: Bench | None) -> float:
+    """A lensless SLM bench is shown at the camera's scale, at which its calibration measures."""
+    lensless = bench and bench.slm and not bench.objectives
+    return pixel_um * bench.config.magnification(None) if bench and lensless else pixel_um

@@ -8,9 +8,10 @@ from qtpy.QtWidgets import QCheckBox
 
 from ...acquisition.live import FixedDefocus, LivePhase, ModelMode, RollingStack
 from ...acquisition.live_model import prepare_model
+from ...acquisition.live_modes import Mode
 from ...devices import Bench
 from ...optics import Progress
-from ...reconstruction.learned import shipped_model_for
+from ...reconstruction.learned import PhaseModel, shipped_model_for
 from ..controls import Message, PathField, button, choice, number, value_or_none
 from ..session import Session
 from ..workspace import Workspace
@@ -24,7 +25,7 @@ ABOUT = {
     "nothing, and broad features come out too low.",
     MODEL: "A trained model turns each frame into phase. Choose a test pattern for the SLM.",
 }
-RATE_WINDOW_S = 2.0
+RATE_WINDOW_S = 5.0
 
 
 class LivePanel(BenchPanel):
@@ -41,6 +42,7 @@ class LivePanel(BenchPanel):
         self.rate = Message()
         self.notes = Message()
         self.job = workspace.new_job("Preparing the model")
+        self._fixed_contrast: tuple[float, float] | None = None
         self.shown: deque[tuple[float, float]] = deque(maxlen=1000)  # when, and how late, in s
 
         self.form.addRow("Mode", self.mode)
@@ -128,19 +130,22 @@ class LivePanel(BenchPanel):
         name, set_light = str(self.model.required()), self.set_light.isChecked()
         self._remember_model()
 
-        def prepare(bench: Bench, progress: Progress) -> ModelMode:
+        def prepare(bench: Bench, progress: Progress) -> PhaseModel:
             return prepare_model(bench, name, set_light, progress)
 
-        self.session.run_job(
-            self.job, prepare, lambda ready: "" if self.job.cancelled else self._run(ready)
-        )
+        self.session.run_job(self.job, prepare, self._run_model)
 
-    def _run(self, mode: RollingStack | FixedDefocus | ModelMode) -> str:
+    def _run_model(self, model: PhaseModel) -> str:
+        if not self.job.cancelled:
+            self._run(ModelMode(model), model.light.phase_limits)
+        return ""
+
+    def _run(self, mode: Mode, contrast: tuple[float, float] | None = None) -> None:
+        self._fixed_contrast = contrast
         self.shown.clear()
         self.workspace.screen.clear_phase()
         self.session.set_mode(mode)
         self.session.start_live()
-        return ""
 
     def _remember_model(self) -> None:
         if self.session.bench and self.model.path:
@@ -148,6 +153,8 @@ class LivePanel(BenchPanel):
 
     def _show(self, phase: LivePhase) -> None:
         label = "qualitative" if phase.qualitative else "live"
-        self.workspace.screen.show_phase(phase.result, label, phase.contrast)
+        self.workspace.screen.show_phase(
+            phase.result, label, self._fixed_contrast or phase.contrast
+        )
         now = time.perf_counter()
         self.shown.append((now, now - phase.taken_at))

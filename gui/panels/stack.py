@@ -137,6 +137,7 @@ class StackPanel(BenchPanel):
 
     def _finish(self, outcome: StackOutcome) -> str:
         self.last_run = outcome.path
+        self.workspace.screen.show_phase(outcome.phase, outcome.phase.method)
         background = (
             self._background[0] if self._background and self.use_background.isChecked() else None
         )
