@@ -6,6 +6,7 @@ from ..devices import Bench
 from ..optics import InputError, Progress
 from ..reconstruction.learned import PhaseModel, load_model
 from .calibration import load_calibration, set_photon_level
+from .engine import Engine, shot
 
 
 def prepare_model(
@@ -28,5 +29,12 @@ def prepare_model(
                 f"The model was made for the bench {known.bench!r}, so it cannot set the light on "
                 f"{bench.name!r}. Calibrate this bench, or set the light yourself."
             )
-        set_photon_level(bench, model.calibration, model.photons, progress)
+        light = set_photon_level(bench, known, model.photons, progress)
+        settings = shot(
+            optical_density=light.optical_density,
+            exposure_ms=light.exposure_ms,
+            em_gain=light.em_gain,
+        )
+        with Engine(bench, progress) as engine:  # it knows in which order they are safe to set
+            engine.take(settings)
     return model
