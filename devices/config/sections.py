@@ -16,6 +16,7 @@ from pydantic import (
 
 MICRO_MANAGER = "micro-manager"
 SIMULATED = "simulated"
+MAX_EXPOSURE_MS = 3_600_000
 IMMERSION_INDICES = {"air": 1.0, "water": 1.33, "silicone": 1.406, "glycerol": 1.47, "oil": 1.515}
 
 
@@ -125,7 +126,7 @@ class CameraNames(Section):
 
 class CameraSection(DeviceSection):
     pixel_um: Annotated[float, Field(ge=0.5, le=200)]
-    exposure_ms: Positive = 10.0
+    exposure_ms: Annotated[float, Field(gt=0, le=MAX_EXPOSURE_MS)] = 10.0
     binning: Annotated[int, Field(ge=1)] = 1
     roi: tuple[Annotated[int, Field(ge=0)], Annotated[int, Field(ge=0)], Pixels, Pixels] | None = (
         None

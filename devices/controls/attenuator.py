@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from pymmcore_plus import DeviceType
 
 from ...optics import InputError
 from ..config.sections import AttenuatorSection
+from ..errors import DeviceTimeout
 from ..link import Effect
 from ..safety import Pending
 from .control import Control, Wiring
 
 _SAME_DENSITY = 0.005
+_LOST_REPLIES = 2
 
 
 class Attenuator(Control[AttenuatorSection]):
@@ -74,8 +77,13 @@ class Attenuator(Control[AttenuatorSection]):
         if self._wanted is None:
             self._wanted = self.density
         self._parked = True
-        if self._safety.shutter is not None:
-            self.return_to_wanted()
+        if self._safety.shutter is None:
+            return
+        # The move is absolute, so a lost reply need not cost the whole connection.
+        for _ in range(_LOST_REPLIES):
+            with suppress(DeviceTimeout):
+                return self.return_to_wanted()
+        self.return_to_wanted()
 
     def _go_to(self, density: float) -> float:
         if not self._is_at(self.read_density(), density):

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from pymmcore_plus import DeviceType
 
 from ...optics import InputError, Progress
-from ..config.sections import CameraSection
+from ..config.sections import MAX_EXPOSURE_MS, CameraSection
 from ..errors import DeviceError
 from ..link import Effect
 from ..safety import Pending, check_em_gain
-from .camera_makes import MAKES, PYTHON_CAMERA, resolve_names
+from .camera_makes import MAKES, OWN_GAIN_PRESETS, PYTHON_CAMERA, resolve_names
 from .control import Control, Wiring
 from .em_register import EmRegister
 from .live import LiveFeed, LiveFrame
@@ -23,7 +23,6 @@ from .sensor import Roi, Sensor
 T = TypeVar("T")
 Frame = NDArray[np.uint16]
 
-MAX_EXPOSURE_MS = 3_600_000
 COLD_WITHIN_C = 1.0
 COOLING_S = 1800.0
 
@@ -40,7 +39,6 @@ class Camera(Control[CameraSection]):
         self.em_gain = 1.0
         self.wanted_em_gain = config.em_gain
         self.max_em_gain = config.max_em_gain
-        self.saturation_counts = config.saturation_counts
         self.target_temperature_c = config.temperature_c
         self.port = config.output_port
         self._sensor = Sensor(wiring.core, self._label, config.binning, config.roi)
@@ -66,6 +64,16 @@ class Camera(Control[CameraSection]):
     @property
     def sensor_shape(self) -> tuple[int, int]:
         return self._sensor.shape
+
+    @property
+    def saturation_counts(self) -> int | None:
+        """The bench file's level, unless the converter's present bit depth ends below it."""
+        stated = self.config.saturation_counts
+        return None if stated is None else min(stated, self._sensor.full_counts)
+
+    def clipped_share(self, frame: Frame) -> float:
+        pixels, level = frame[::4, ::4], self.saturation_counts
+        return float(np.mean(pixels >= level if level else pixels == self._sensor.full_counts))
 
     @property
     def ports(self) -> tuple[str, ...]:
@@ -212,6 +220,8 @@ class Camera(Control[CameraSection]):
         present = [str(name) for name in core.getDevicePropertyNames(label)]
         self._names = resolve_names(make, self.config.names, present)
         self._register = EmRegister(core, label, self._names)
+        for name in OWN_GAIN_PRESETS.keys() & present:
+            self._set_property(name, OWN_GAIN_PRESETS[name])
         self._multiply(1)
         if self.wanted_em_gain > 1 and not self.has_em_gain:
             raise RuntimeError(

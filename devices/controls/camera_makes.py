@@ -38,7 +38,7 @@ MAKES = {
             "em_gain": "EMGain",
             "output_port": "ReadoutMode",
             "conventional_ports": ("Normal",),
-            "record": ("Gain", "ReadoutTime", "Offset", "Easy EM Enabled"),
+            "record": ("Gain", "ReadoutTime", "Offset"),
         }
     ),
     "Hamamatsu": CameraNames(
@@ -51,6 +51,9 @@ MAKES = {
 }
 # Python cameras use the standard names of pymmcore-plus.
 PYTHON_CAMERA = _COOLED.model_copy(update={"em_gain": "EMGain", "record": ("Gain", "ReadoutMode")})
+
+# What turns them off. QImaging's puts its preset gain back each time that it is so much as read.
+OWN_GAIN_PRESETS = {"Easy EM Enabled": "No"}
 
 _LOOKS_LIKE_EM_GAIN = re.compile(r"(\b|_)em.?gain|multipli.*gain|^sensitivity$", re.IGNORECASE)
 

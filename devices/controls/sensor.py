@@ -17,6 +17,7 @@ class Sensor:
         self.binning = binning
         self.binnings = {1: "1"}
         self.shape = (0, 0)
+        self.full_counts = 65535
         self.roi: Roi = (0, 0, 0, 0)
 
     def prepare(self) -> None:
@@ -34,6 +35,7 @@ class Sensor:
         self._bin(self.binning)
         self.check_roi(self._wanted_roi)
         self.set_roi(self._wanted_roi)
+        self._read_depth()
 
     def set_binning(self, binning: int) -> int:
         roi, before = self._wanted_roi, self.binning
@@ -106,4 +108,9 @@ class Sensor:
             raise RuntimeError(
                 f"the frame has {image.shape} pixels, which is not its region's size"
             )
+        self._read_depth()  # it may change with the port or the readout rate
         return image.astype(np.uint16, copy=False)
+
+    def _read_depth(self) -> None:
+        bits = self._core.getImageBitDepth()
+        self.full_counts = 2**bits - 1 if 8 <= bits <= 16 else 65535

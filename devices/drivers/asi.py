@@ -3,7 +3,7 @@
 from ..config.schema import BenchConfig
 from ..config.sections import StageSection
 from .base import Drive
-from .transport import SerialTransport, parse
+from .transport import DECIMAL, SerialTransport, parse
 
 _UNITS_PER_UM = 10
 _TEXT_PROTOCOL, _FINE_POSITIONS = b"\xff\x41", b"\xff\x48"
@@ -31,7 +31,7 @@ class AsiFocus(Drive):
         self._line.close()
 
     def get_position_um(self) -> float:
-        reply = self._ask(f"W {self._axis}", r":A *-?\d{1,10}(\.\d{0,6})?")
+        reply = self._ask(f"W {self._axis}", f":A *{DECIMAL}")
         return float(reply.removeprefix(":A")) / _UNITS_PER_UM
 
     def set_position_um(self, val: float) -> None:

@@ -84,6 +84,9 @@ class Ell14Mount(Drive):
             return answer
         code = int(parse("GS([0-9A-F]{2})", answer)[1], 16)
         if code not in (_FINE, _MECHANICAL_TIMEOUT, _BUSY):
+            self._line.resynchronise(
+                f"{self._address}gs".encode()
+            )  # a fault holds until it is read
             raise RuntimeError(
                 f"the mount reports a fault: {_FAULTS.get(code, f'code {code:02X}')}"
             )

@@ -36,8 +36,10 @@ class Fw102cWheel(StateDevice):
         return int(self._ask("pos?", slots)) - 1
 
     def set_state(self, position: int) -> None:
-        ahead = (position - self.get_state()) % self._slots
-        travel_s = _SECONDS_PER_SLOT * min(ahead, self._slots - ahead)
+        # It may or may not take the short way, through the last slot to the first.
+        straight = abs(position - self.get_state())
+        slots = max(min(straight, self._slots - straight), straight / 2)
+        travel_s = _SECONDS_PER_SLOT * slots
         self._ask(f"pos={position + 1}", "", travel_s)  # the prompt comes once it has arrived
 
     def _ask(self, request: str, expected: str, extra_s: float = 0.0) -> str:

@@ -5,7 +5,7 @@ import time
 from ..config.schema import BenchConfig
 from ..config.sections import StageSection
 from .base import Drive
-from .transport import SerialTransport, parse
+from .transport import DECIMAL, SerialTransport, parse
 
 _DONE = "R"
 _Z_MOVING = 4
@@ -25,7 +25,7 @@ class PriorFocus(Drive):
     def initialize(self) -> None:
         self._line.resynchronise(b"\r")
         self._ask("COMP 0", "0")
-        self._um_per_step = float(self._ask("RES,Z", r"-?\d{1,6}(\.\d{1,12})?"))
+        self._um_per_step = float(self._ask("RES,Z", DECIMAL))
         if self._um_per_step == 0:
             raise RuntimeError("it reports no z resolution (RES,Z is 0). Is a focus drive fitted?")
         if (step_um := abs(self._um_per_step)) > self._stated_step_um:
@@ -61,7 +61,7 @@ class PriorFocus(Drive):
             self._check(self._line.ask(b"K\r"), _DONE)
 
     def _read_steps(self) -> int:
-        self._last_steps = int(self._ask("PZ", r"-?\d{1,10}"))
+        self._last_steps = int(self._ask("PZ", r"[+-]?\d{1,10}"))
         return self._last_steps
 
     def _confirmed_steps(self) -> int:
@@ -83,8 +83,8 @@ class PriorFocus(Drive):
 
     @staticmethod
     def _check(reply: str, expected: str) -> str:
-        if reply.startswith("E,"):
+        if (reply := reply.strip()).startswith("E,"):
             raise RuntimeError(
                 f"the controller refused, with error {parse(r'E,([0-9]+)', reply)[1]}"
             )
-        return parse(expected, reply.strip())[0]
+        return parse(expected, reply)[0]

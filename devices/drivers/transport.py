@@ -12,7 +12,10 @@ from ..config.sections import SerialSection
 
 _READ_SLICE_S = 0.01
 _QUIET_S = 0.05
+_SLOW_REPLY_S = 0.5
 _LONGEST_REPLY = 4096
+
+DECIMAL = r"[+-]?(?:\d{1,10}\.?\d{0,12}|\.\d{1,12})"
 
 
 class BadReply(RuntimeError):
@@ -102,9 +105,12 @@ class SerialTransport:
         return reply.decode("ascii", errors="replace")
 
     def resynchronise(self, request: bytes) -> None:
-        """Send something whose answer, if any, is to be ignored."""
+        """Send something whose answer, if any, is to be ignored, even if it is slow to come."""
         with self.turn():
             self.send(request)
+            give_up = time.monotonic() + min(self.timeout_s / 4, _SLOW_REPLY_S)
+            while time.monotonic() < give_up and not self._port.read(1):
+                pass
             self._out_of_step = True
 
     def close(self) -> None:

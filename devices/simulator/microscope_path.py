@@ -55,8 +55,9 @@ class MicroscopePath:
         return scene.phantom.absorption[scene.seen]
 
     def flux(self, state: OpticalState) -> Image:
-        stage = self._config.stage
-        defocus_um = (state.z_um - self.focus_um) * ((stage and stage.direction) or 1)
+        defocus_um = (state.z_um - self.focus_um) * self._config.defocus_per_stage_um(
+            state.objective
+        )
         plane = self._plane(self._sample, state.objective, round(defocus_um / _Z_GRAIN_UM))
         return plane * np.float32(ELECTRONS_PER_S * self._lamp(state.time_s))
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pymmcore_plus.experimental.unicore import SimpleCameraDevice
 
-from phasescope.devices import DeviceError
+from phasescope.devices import DeviceError, Saturated
 from phasescope.devices.controls import camera as camera_control
 from phasescope.devices.controls.camera_makes import MAKES
 from phasescope.devices.drivers import catalogue
@@ -19,7 +19,12 @@ PROPERTIES = {
         "Pre-Amp-Gain": "5.1x",
     },
     "PVCAM": {"MultiplierGain": 900, "Gain": 3, "Port": ["Multiplication Gain", "Normal"]},
-    "QCam": {"EMGain": 900, "Gain": 3, "ReadoutMode": ["EM Port", "Normal"]},
+    "QCam": {
+        "EMGain": 900,
+        "Gain": 3,
+        "ReadoutMode": ["EM Port", "Normal"],
+        "Easy EM Enabled": ["Yes", "No"],
+    },
     "Other": {"Multiplier gain": 900},
 }
 EM_GAIN = {"Andor": "Gain", "PVCAM": "MultiplierGain", "QCam": "EMGain"}
@@ -112,6 +117,22 @@ def test_a_micro_manager_camera_takes_its_names_from_the_bench_file(rig):
     assert camera.em_gain == 1 and camera.set_em_gain(5) == 5
     assert camera.wait_until_cold() == -50
     assert camera.read_settings()["properties"] == {"PixelType": "16bit"}
+
+
+def test_qimagings_own_preset_cannot_bring_the_gain_back(connect):
+    _, read = connect("QCam")
+    assert read("Easy EM Enabled") == "No"
+
+
+def test_a_converter_that_ends_below_the_stated_saturation_is_still_guarded(rig):
+    keys = {"names": {"em_gain": "Gain"}, "properties": {"BitDepth": 12}, "exposure_ms": 200}
+    rig.add("camera", "micro-manager", saturation_counts=50000, **keys)
+    camera = rig.open().camera
+    assert camera.saturation_counts == 4095
+    camera.set_em_gain(5)
+    with pytest.raises(Saturated):
+        camera.snap()
+    assert camera.read_em_gain() == 1
 
 
 def test_a_colour_camera_is_refused(rig):

@@ -14,7 +14,7 @@ def _in_an_empty_folder_with_no_screens(tmp_path, monkeypatch):
     monkeypatch.setattr("phasescope.devices.inventory.list_screens", list)
 
 
-def test_from_a_cfg_to_a_checked_bench(cli, tmp_path):
+def test_from_a_cfg_to_a_first_stack(cli, tmp_path):
     config = tmp_path / "µscope's {{ new }}.cfg"
     config.write_bytes(DEMO_CONFIG.read_bytes())
     done = cli("init", config, *NUMBERS, "--z-limits-um", -50, 50, "--json")
@@ -28,6 +28,10 @@ def test_from_a_cfg_to_a_checked_bench(cli, tmp_path):
     checked = cli("check", "--json")
     assert (checked.status, checked.json["ok"], checked.json["simulated"]) == (0, True, False)
     assert "unverified" in checked.json["findings"][-1]["detail"]
+    # The demo camera ignores its shutter, and dims tenfold away from focus.
+    taken = cli("stack", "first", "--bench", "bench.toml", "--json")
+    assert taken.status == 0, taken.stderr
+    assert not any("dark level is unknown" in note for note in taken.json["notes"])
 
 
 def test_init_guesses_nothing_and_says_what_is_left(cli):

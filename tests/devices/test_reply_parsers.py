@@ -80,6 +80,7 @@ def read_with(name, replies):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(transport.serial, "Serial", lambda *_, **__: ScriptedPort(replies))
         patch.setattr(transport, "_QUIET_S", 0)
+        patch.setattr(transport, "_SLOW_REPLY_S", 0)
         patch.setattr("phasescope.devices.drivers.ell14._PAUSE_AFTER_REPLY_S", 0)
         device = kind(section, None)
         device.initialize()

@@ -243,3 +243,61 @@ def test_a_late_reply_is_not_taken_for_the_next_one(rig):
     asi.reply(b":A 777\r\n")
     time.sleep(0.01)
     assert stage.read_z_um() == 0
+
+
+@pytest.mark.parametrize("driver", ["prior", "asi"])
+def test_a_controller_that_comes_back_with_a_new_zero_is_not_moved(rig, driver):
+    emulator = rig.add("stage", driver, timeout_s=TIMEOUT_S)
+    bench = rig.open()
+    bench.stage.move_to(60)
+    emulator.unplug()
+    with pytest.raises(DeviceError):
+        bench.stage.move_to(70)
+    emulator.motor.place(0)
+    emulator.plug_in()
+    bench.reconnect("stage")
+    with pytest.raises(UnsafeRequest, match="zero may have moved"):
+        bench.stage.move_to(70)
+    assert emulator.motor.target == 0
+
+
+def test_a_lost_end_of_move_is_no_stall(rig):
+    prior = rig.add("stage", "prior", timeout_s=TIMEOUT_S)
+    stage = rig.open().stage
+    prior.tick = lambda: None
+    with pytest.raises(DeviceTimeout, match="never said so"):
+        stage.move_to(10)
+    assert stage.move_to(10) == pytest.approx(10)
+    assert [request for request in prior.requests if request[:2] in ("U,", "D,")] == ["U,500"]
+
+
+@pytest.mark.parametrize("driver", ["prior", "asi", "fw102c"])
+def test_a_device_that_is_slow_to_answer_connects(rig, driver):
+    emulator = rig.add(SERIAL[driver], driver)
+    reply = emulator.reply
+    emulator.reply = lambda data: (time.sleep(0.1), reply(data))
+    assert SERIAL[driver] in rig.open().controls
+
+
+def test_one_lost_reply_from_the_wheel_does_not_fail_the_connection(rig):
+    rig.add("shutter")
+    wheel = rig.add("attenuator", "fw102c", density=1, timeout_s=TIMEOUT_S)
+    reply = wheel.reply
+
+    def lose_one(data):
+        if wheel.requests[-2:] != ["pos=3", "pos?"]:
+            reply(data)
+
+    wheel.reply = lose_one
+    assert rig.open().attenuator.density == 1
+    assert wheel.slot == 3
+
+
+def test_a_fault_of_the_mount_is_read_so_that_it_clears(rig):
+    rig.add("shutter")
+    mount = rig.add("attenuator", "ell14")
+    attenuator = rig.open().attenuator
+    mount.status = 0x0B
+    with pytest.raises(DeviceError, match="motor fault"):
+        attenuator.set_density(3)
+    assert mount.requests[-1] == "0gs"
