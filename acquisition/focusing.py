@@ -71,5 +71,10 @@ def _scan(
         reached.append((frame.settings["z_um"] - around_um) * scale)
     if len(set(reached)) < 2:
         return None
-    focus_um = find_focus(np.stack(frames), reached, bench.optics).z_um
-    return None if focus_um is None else around_um + focus_um / scale
+    try:
+        focus_um = find_focus(np.stack(frames), reached, bench.optics).z_um
+    except InputError:  # blank frames: the lamp is off, or the camera saturated
+        return None
+    if focus_um is None:
+        return None
+    return float(np.clip(around_um + focus_um / scale, positions[0], positions[-1]))

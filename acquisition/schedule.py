@@ -13,6 +13,7 @@ DEFAULT_PLANES = 9
 MOST_PLANES = 1001
 # The farthest distance over the nearest, as in the paper's experiment.
 _DEFAULT_SPAN = 64
+_NEAREST_UM, _FARTHEST_UM = 1e-3, 1e6
 
 
 def beta_for(alpha: float) -> float:
@@ -50,11 +51,11 @@ def exponential_schedule(
     """
     if alpha is not None and beta is not None:
         raise InputError("α and β say the same thing in two ways. Give only one.")
-    for name, value in (("first plane", first_um), ("reach", reach_um), ("travel", travel_um)):
-        if value is not None and not value > 0:
-            raise InputError(f"The {name} must be a positive distance in µm, not {value:g}.")
-    if reach_um == math.inf:
-        raise InputError("The reach must be a finite distance in µm.")
+    for name, value in (("first plane", first_um), ("reach", reach_um)):
+        if value is not None:
+            _check_distance(name, value)
+    if not travel_um >= 0:
+        raise InputError(f"The travel must be a positive distance in µm, not {travel_um:g}.")
     if not 0 <= step_um < math.inf:
         raise InputError(f"The stage's step must be 0 or a positive distance, not {step_um:g}.")
     ratio = beta_for(alpha) if alpha is not None else DEFAULT_BETA if beta is None else beta
@@ -62,24 +63,23 @@ def exponential_schedule(
         raise InputError(f"β must be above 1 and at most 100, not {ratio:g}. Try 2 or 4.")
 
     first = max(first_um or first_plane_um(optics, alpha_for(ratio)), step_um)
-    farthest = min(reach_um or math.inf, travel_um)
-    if not first <= farthest or math.isinf(first):
+    farthest = min(reach_um or _FARTHEST_UM, travel_um)
+    if not first <= farthest:
         raise InputError(
             f"The nearest plane lies at ±{first:.3g} µm, but only ±{farthest:.3g} µm is within "
             "reach. Move the focus away from the stage's limit, or give a nearer first plane."
         )
+    end = farthest if reach_um else min(farthest, _DEFAULT_SPAN * first)
     if planes is None:
-        end = farthest if reach_um else min(farthest, _DEFAULT_SPAN * first)
         distances = _up_to(first, ratio, end)
     else:
         count = _checked_planes(planes) // 2
-        too_far = (count - 1) * math.log(ratio) > math.log(min(farthest, 1e6) / first) + 1e-9
-        free_ratio = alpha is None and beta is None and math.isfinite(farthest)
-        if free_ratio and (too_far or reach_um):
-            distances = np.geomspace(first, farthest, count)
-        elif too_far:
+        span = (count - 1) * math.log(ratio) - 1e-9
+        if alpha is None and beta is None and (reach_um or span > math.log(end / first)):
+            distances = np.geomspace(first, end, count)
+        elif span > math.log(farthest / first):
             raise InputError(
-                f"{planes} planes with β = {ratio:.3g} go beyond ±{min(farthest, 1e6):.4g} µm. "
+                f"{planes} planes with β = {ratio:.3g} go beyond ±{farthest:.4g} µm. "
                 "Ask for fewer planes or a smaller β."
             )
         else:
@@ -94,10 +94,19 @@ def exponential_schedule(
 
 
 def even_schedule(step_um: float, planes: int = DEFAULT_PLANES) -> tuple[float, ...]:
-    if not 0 < step_um < math.inf:
-        raise InputError(f"The step must be a positive distance in µm, not {step_um:g}.")
+    _check_distance("step", step_um)
     middle = (_checked_planes(planes) - 1) / 2
     return tuple(round((plane - middle) * step_um, 6) for plane in range(planes))
+
+
+def check_planes(z_um: tuple[float, ...]) -> None:
+    if not all(abs(z) <= _FARTHEST_UM for z in z_um):
+        raise InputError(f"Each plane's z must be a number of µm within ±{_FARTHEST_UM:,.0f}.")
+    if len(set(z_um)) < 2 or len(z_um) > MOST_PLANES:
+        raise InputError(
+            f"A stack takes from 2 to {MOST_PLANES} planes at different z. "
+            f"This list has {len(set(z_um))}."
+        )
 
 
 @dataclass(frozen=True)
@@ -126,6 +135,14 @@ def _up_to(first: float, ratio: float, farthest: float) -> NDArray[np.floating]:
     count = math.floor(math.log(farthest / first) / math.log(ratio) + 0.75) + 1
     _checked_planes(2 * count + 1)
     return np.minimum(first * ratio ** np.arange(count), farthest)
+
+
+def _check_distance(name: str, value_um: float) -> None:
+    if not _NEAREST_UM <= value_um <= _FARTHEST_UM:
+        raise InputError(
+            f"The {name} must be a positive distance, from {_NEAREST_UM:g} to "
+            f"{_FARTHEST_UM:,.0f} µm, not {value_um:g}."
+        )
 
 
 def _checked_planes(planes: int) -> int:

@@ -1,33 +1,44 @@
 """Takes z-stacks into a journalled run, with their phase."""
 
-import shutil
-import time
+import re
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from wakepy import keep
 
-from ..devices import Bench
+from ..devices import Bench, DeviceError, StageStalled
 from ..optics import InputError, PhaseResult, Progress
-from ..storage import DiskFull, RunHeader, RunWriter
-from .dark_level import measure_dark_level
+from ..storage import RunHeader, RunWriter
+from .dark_level import DarkLevel, measure_dark_level
 from .engine import Engine, shot
 from .engine_worker import Worker
 from .focusing import DEFAULT_RANGE_UM, search_focus
+from .stack_checks import check_light, check_output
 from .stack_phase import PhaseAsItArrives, Plane
 from .stack_plan import StackPlan
+from .sweep.recovery import persist
+
+T = TypeVar("T")
 
 _SIGN_UNVERIFIED = (
     "The phase's sign is unverified. If cells come out negative, set direction = -1 under [stage] "
     "in the bench file; if positive, direction = 1."
 )
+_LATE_S = 1.0
 
 
 @dataclass(frozen=True)
 class StackOutcome:
-    """`phase` is the last time point's that has one. `problems` names those that have none."""
+    """`phase` is the last time point's that has one, with the notes of the whole run.
+
+    `problems` names the time points that have none.
+    """
 
     path: Path
     frames: int
@@ -51,30 +62,21 @@ def acquire_stack(
     """
     camera, stage = bench.require_camera("A z-stack"), bench.require_stage("A z-stack")
     stage.check_range(_positions(bench, plan, stage.read_z_um()))
-    header = RunHeader(
-        kind="stack",
-        frame_shape=camera.shape,
-        dtype="uint16",
-        timepoints=plan.timepoints,
-        z_um=plan.z_um,
-        optics=bench.optics,
-        interval_s=plan.interval_s or None,
-        plan=asdict(plan),
-        bench=bench.settings(),
-        simulated=bench.simulated,
-        sample=plan.sample,
-        notes=plan.notes,
-    )
-    _check_disk(Path(path), header)
-    with RunWriter.create(path, header, overwrite=overwrite) as writer:
-        job = _StackJob(bench, plan, writer, progress or Progress(), on_frame, on_phase)
-        job.run()
-        writer.event("finished")
-        if job.latest is None:
-            raise InputError(job.problems[0])
-        return StackOutcome(
-            writer.run.path, writer.run.frame_count, job.latest, tuple(job.problems)
-        )
+    check_output(Path(path), overwrite, plan, camera.shape)
+    job = _StackJob(bench, plan, progress or Progress(), on_frame, on_phase)
+    unattended = plan.timepoints > 1 and not bench.clock.virtual
+    with keep.running(on_fail="pass") if unattended else nullcontext():
+        # First, so that a bench which gives no picture leaves no run, and replaces none.
+        dark, settings = job.look_at_the_light()
+        with RunWriter.create(path, _header(bench, plan, settings), overwrite=overwrite) as writer:
+            try:
+                return job.record(writer, dark)
+            except BaseException as error:
+                if abs(stage.z_um - job.focus_um) > 2 * stage.tolerance_um:
+                    error.add_note(f"The stage is not back at the focus, {job.focus_um:g} µm.")
+                run = writer.run
+                error.add_note(f"{run.path} keeps {run.frame_count} of {run.expected} frames.")
+                raise
 
 
 class _StackJob:
@@ -82,88 +84,151 @@ class _StackJob:
         self,
         bench: Bench,
         plan: StackPlan,
-        writer: RunWriter,
         progress: Progress,
         on_frame: Callable[[int, int, NDArray[np.uint16]], None] | None,
         on_phase: Callable[[int, PhaseResult], None] | None,
     ) -> None:
-        self._bench, self._plan, self._writer, self._progress = bench, plan, writer, progress
+        self._bench, self._plan, self._progress = bench, plan, progress
+        self._camera = bench.require_camera("A z-stack")
+        self._stage = bench.require_stage("A z-stack")
         self._on_frame, self._on_phase = on_frame, on_phase
         self._disk: Worker[Plane] = Worker(self._write)
         self._solving: Worker[Plane] = Worker(self._solve)
-        verified = bench.require_stage("A z-stack").config.direction is not None
-        self._notes: tuple[str, ...] = () if verified else (_SIGN_UNVERIFIED,)
-        self.latest: PhaseResult | None = None
-        self.problems: list[str] = []
+        self._bench_notes = () if self._stage.config.direction else (_SIGN_UNVERIFIED,)
+        self._first_of_each_note: dict[str, str] = {}
+        self._failures: list[str] = []
+        self._problems: list[str] = []
+        self._latest: PhaseResult | None = None
+        self._done = 0.0
+        self.focus_um = self._stage.z_um
 
-    def run(self) -> None:
-        bench, plan = self._bench, self._plan
-        camera, stage = bench.require_camera("A z-stack"), bench.require_stage("A z-stack")
-        # The engine is innermost, so the bench is made safe before the queues are waited for.
-        with self._disk, self._solving, Engine(bench, self._progress) as engine:
-            camera.wait_until_cold(self._progress)
-            self._phase = PhaseAsItArrives(
-                camera.shape,
-                plan.z_um,
-                bench.optics,
-                self._take_darks(engine),
-                camera.saturation_counts,
-                self._stored,
-            )
-            focus_um = engine.home_z_um = stage.read_z_um()
-            started_s = bench.now()
-            for timepoint in range(plan.timepoints):
-                due_s = started_s + timepoint * plan.interval_s
-                if bench.now() < due_s:
-                    engine.rest()
-                    stage.approach(focus_um)
-                    bench.sleep(max(due_s - bench.now(), 0), self._progress)
-                if plan.autofocus:
-                    focus_um = engine.home_z_um = self._refocus(engine, focus_um, timepoint)
-                self._take_planes(engine, focus_um, timepoint)
+    def look_at_the_light(self) -> tuple[DarkLevel, dict[str, Any]]:
+        """The dark level, and the bench's settings with its gain on and its camera cold."""
+        with Engine(self._bench, self._progress) as self._engine:
+            self._camera.wait_until_cold(self._progress)
+            dark = self._patiently(partial(measure_dark_level, self._engine))
+            check_light(dark, self._camera)
+            return dark, self._patiently(self._bench.settings)
 
-    def _take_darks(self, engine: Engine) -> NDArray[np.float32] | None:
-        dark = measure_dark_level(engine)
-        self._notes += dark.notes
+    def record(self, writer: RunWriter, dark: DarkLevel) -> StackOutcome:
+        self._writer = writer
+        self._bench_notes += dark.notes
         for image in dark.frames:
-            self._writer.write_image("darks", image, stated=dark.stated)
-        return dark.mean
-
-    def _refocus(self, engine: Engine, focus_um: float, timepoint: int) -> float:
-        found_um = search_focus(engine, focus_um, DEFAULT_RANGE_UM, Progress())
-        self._writer.event("autofocus", timepoint=timepoint, stage_um=found_um)
-        stage = self._bench.require_stage("Autofocus")
-        if found_um is None:
-            return focus_um
-        if stage.step_um:
-            found_um = stage.step_um * round(found_um / stage.step_um)
-        return found_um
-
-    def _take_planes(self, engine: Engine, focus_um: float, timepoint: int) -> None:
-        positions = _positions(self._bench, self._plan, focus_um)
-        upwards = sorted(range(len(positions)), key=positions.__getitem__)
-        frames = engine.run(
-            [shot(z_um=positions[index], t=timepoint, z=index) for index in upwards]
+            writer.write_image("darks", image, stated=dark.stated)
+        self._phase = PhaseAsItArrives(
+            self._camera, self._plan.z_um, self._bench.optics, dark.mean, self._stored
         )
-        for taken, (index, frame) in enumerate(zip(upwards, frames, strict=True), start=1):
-            stage_um = frame.settings["z_um"]
-            z_um = round((stage_um - focus_um) * self._bench.defocus_per_stage_um, 6)
+        # The engine is innermost, so the bench is made safe before the queues are waited for.
+        with self._disk, self._solving, Engine(self._bench, self._progress) as self._engine:
+            self._take_timepoints()
+        writer.event("finished")
+        assert self._latest is not None  # a first time point with no phase has raised
+        notes = (*self._first_of_each_note.values(), *self._bench_notes)
+        phase = replace(self._latest, notes=notes)
+        return StackOutcome(writer.run.path, writer.run.frame_count, phase, tuple(self._problems))
+
+    def _take_timepoints(self) -> None:
+        bench, plan = self._bench, self._plan
+        self._set_focus(self._patiently(self._stage.read_z_um))
+        due_s = bench.now()
+        for timepoint in range(plan.timepoints):
+            if timepoint and bench.now() < due_s:
+                self._rest_until(due_s, timepoint)
+            if plan.interval_s and bench.now() > due_s + _LATE_S:
+                # Counting on from here, so that no burst of stacks makes up for lost time.
+                self._note(timepoint, f"It began {bench.now() - due_s:.0f} s late.")
+                due_s = bench.now()
+            due_s += plan.interval_s
+            if plan.autofocus:
+                self._refocus(timepoint)
+            self._take_planes(timepoint)
+            self._journal_failures(timepoint)
+        self._rest()
+        self._engine.home_z_um = None
+
+    def _rest(self) -> float:
+        self._patiently(self._engine.rest)
+        return self._patiently(partial(self._stage.approach, self.focus_um))
+
+    def _rest_until(self, due_s: float, timepoint: int) -> None:
+        """A stage that reads otherwise afterwards was refocused by hand, or has a new zero."""
+        left_at_um = self._rest()
+        self._engine.home_z_um = None
+        self._progress.update(self._done, f"Waiting for time point {timepoint + 1}")
+        self._bench.sleep(max(due_s - self._bench.now(), 0), self._progress)
+        moved_um = self._patiently(self._stage.read_z_um) - left_at_um
+        if abs(moved_um) > 2 * self._stage.tolerance_um:
+            self.focus_um += moved_um
+            self._writer.event("refocused", timepoint=timepoint, stage_um=self.focus_um)
+            self._note(
+                timepoint, f"The stage had been moved by {moved_um:+.3g} µm; the run followed."
+            )
+        self._set_focus(self.focus_um)
+
+    def _refocus(self, timepoint: int) -> None:
+        search = partial(search_focus, self._engine, self.focus_um, DEFAULT_RANGE_UM, Progress())
+        self._progress.update(self._done, "Looking for focus")
+        found_um = self._patiently(search)
+        self._writer.event("autofocus", timepoint=timepoint, stage_um=found_um)
+        if found_um is None:
+            self._note(timepoint, "Autofocus was unsure, and left the focus where it was.")
+        else:
+            self._set_focus(self._stage.step_um * round(found_um / self._stage.step_um))
+
+    def _set_focus(self, focus_um: float) -> None:
+        self.focus_um = self._engine.home_z_um = focus_um
+
+    def _take_planes(self, timepoint: int) -> None:
+        stage, planned = self._stage, _positions(self._bench, self._plan, self.focus_um)
+        # Focus may have drifted towards a limit. The phase is then solved with the z read back.
+        positions = np.clip(planned, stage.min_um + stage.backlash_um, stage.max_um).tolist()
+        if not np.allclose(positions, planned):
+            self._note(timepoint, "Its outer planes were pulled in to the stage's limit.")
+        for taken, index in enumerate(np.argsort(planned, kind="stable").tolist(), start=1):
+            event = shot(z_um=positions[index], t=timepoint, z=index)
+            frame = self._patiently(partial(self._engine.take, event))
+            moved_um = frame.settings["z_um"] - self.focus_um
+            z_um = round(moved_um * self._bench.defocus_per_stage_um, 6)
             plane = Plane(timepoint, index, frame.image, z_um, frame.settings)
             self._disk.put(plane)
             self._solving.put(plane)
             if self._on_frame is not None:
                 self._on_frame(timepoint, index, frame.image)
-            done = (timepoint + taken / len(upwards)) / self._plan.timepoints
-            self._progress.update(done, f"Time point {timepoint + 1}, z = {z_um:g} µm")
+            self._done = (timepoint + taken / len(planned)) / self._plan.timepoints
+            self._progress.update(self._done, f"Time point {timepoint + 1}, z = {z_um:g} µm")
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        """A single stack has its user beside it. A time-lapse must outlast a passing fault."""
+        if self._plan.timepoints == 1:
+            return action()
+        return persist(self._engine, action, self._on_failure)
+
+    def _on_failure(self, failure: DeviceError) -> None:
+        if isinstance(failure, StageStalled):
+            raise failure
+        self._failures.append(str(failure))
+        with suppress(DeviceError):
+            self._engine.rest()
+        self._progress.update(self._done, f"Trying again. {failure}")
+
+    def _journal_failures(self, timepoint: int) -> None:
+        if failures := self._failures:
+            self._failures = []
+            self._writer.event("retried", timepoint=timepoint, failures=failures)
+            self._note(timepoint, f"It was held up, and went on. {failures[0]}")
+
+    def _note(self, timepoint: int, note: str) -> None:
+        """A night's notes differ mostly in their numbers, so only the first of a kind is kept."""
+        told = f"Time point {timepoint + 1}: {note}" if self._plan.timepoints > 1 else note
+        self._first_of_each_note.setdefault(re.sub(r"[-+.\d]", "", note), told)
 
     def _write(self, plane: Plane) -> None:
         settings = plane.settings | {"z_um": plane.z_um, "stage_um": plane.settings["z_um"]}
         self._writer.write_frame(plane.image, plane.timepoint, 0, plane.index, **settings)
 
     def _stored(self, timepoint: int, index: int) -> NDArray[np.uint16]:
-        while not self._writer.run.has(timepoint, 0, index):
-            self._disk.raise_any_error()
-            time.sleep(0.002)
+        if not self._writer.run.has(timepoint, 0, index):
+            self._disk.wait()
         return self._writer.run.frame(timepoint, 0, index)
 
     def _solve(self, plane: Plane) -> None:
@@ -173,11 +238,13 @@ class _StackJob:
             # Trouble at the start is the set-up's. Later, one bad stack must not end the night.
             if plane.timepoint == 0:
                 raise
-            self.problems.append(f"Time point {plane.timepoint + 1} has no phase. {error}")
+            self._problems.append(f"Time point {plane.timepoint + 1} has no phase. {error}")
             return
         if result is None:
             return
-        self.latest = result = replace(result, notes=(*result.notes, *self._notes))
+        for note in result.notes:
+            self._note(plane.timepoint, note)
+        self._latest = result = replace(result, notes=(*result.notes, *self._bench_notes))
         if self._on_phase is not None:
             self._on_phase(plane.timepoint, result)
         self._writer.save_phase(result, plane.timepoint)
@@ -187,12 +254,18 @@ def _positions(bench: Bench, plan: StackPlan, focus_um: float) -> list[float]:
     return [focus_um + z / bench.defocus_per_stage_um for z in plan.z_um]
 
 
-def _check_disk(path: Path, header: RunHeader) -> None:
-    phases_bytes = header.timepoints * 2 * 4 * int(np.prod(header.frame_shape))
-    needed = header.size_bytes + phases_bytes
-    free = shutil.disk_usage(next(p for p in path.absolute().parents if p.exists())).free
-    if needed > free:
-        raise DiskFull(
-            f"This run needs {needed / 1e9:.1f} GB and the disk has {free / 1e9:.1f} GB free. "
-            "Choose another disk, fewer time points or a smaller ROI."
-        )
+def _header(bench: Bench, plan: StackPlan, settings: dict[str, Any]) -> RunHeader:
+    return RunHeader(
+        kind="stack",
+        frame_shape=bench.require_camera("A z-stack").shape,
+        dtype="uint16",
+        timepoints=plan.timepoints,
+        z_um=plan.z_um,
+        optics=bench.optics,
+        interval_s=plan.interval_s or None,
+        plan=asdict(plan),
+        bench=settings,
+        simulated=bench.simulated,
+        sample=plan.sample,
+        notes=plan.notes,
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..devices import Camera
 from ..optics import InputError, Optics, PhaseResult
 from ..reconstruction import GPTIE
 
@@ -33,27 +34,25 @@ class PhaseAsItArrives:
 
     def __init__(
         self,
-        shape: tuple[int, int],
+        camera: Camera,
         z_um: tuple[float, ...],
         optics: Optics,
         dark: NDArray[np.float32] | None,
-        saturation_counts: float | None,
         stored: Callable[[int, int], NDArray[np.uint16]],
     ) -> None:
-        self._solver_for = lambda z: GPTIE(shape, z, optics, dark=dark)
+        self._solver_for = lambda z: GPTIE(camera.shape, z, optics, dark=dark)
         self._solver = self._solver_for(z_um)
         self._planned = np.array(z_um)
         distance = np.abs(self._planned)
         self._allowed = Z_TOLERANCE * np.maximum(distance, distance[distance > 0].min())
-        self._saturation = saturation_counts or np.iinfo(np.uint16).max
+        self._camera = camera
         self._stored = stored
         self._begin()
 
     def add(self, plane: Plane) -> PhaseResult | None:
         """Raises `InputError` at the last plane if the frames give no phase."""
         self._reached[plane.index] = plane.z_um
-        clipped = float((plane.image[::4, ::4] >= self._saturation).mean())
-        self._clipped = max(self._clipped, clipped)
+        self._clipped = max(self._clipped, self._camera.clipped_share(plane.image))
         try:
             self._stream.add(plane.index, plane.image)
         except InputError as error:

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 from ..devices import Bench, BenchConfig
+from ..devices.safety import check_z
 from ..optics import InputError
-from .schedule import MOST_PLANES, exponential_schedule
+from .schedule import check_planes, exponential_schedule
 
 MOST_TIMEPOINTS = 1_000_000
 # For the estimate only: what a usual stage and camera take beyond the exposure.
@@ -27,11 +28,7 @@ class StackPlan:
     def __post_init__(self) -> None:
         z_um = tuple(sorted(float(z) for z in self.z_um))
         object.__setattr__(self, "z_um", z_um)
-        if len(set(z_um)) < 2 or len(z_um) > MOST_PLANES or not all(map(math.isfinite, z_um)):
-            raise InputError(
-                f"A stack takes from 2 to {MOST_PLANES} planes at different z, given as numbers "
-                f"in µm. This list has {len(set(z_um))}."
-            )
+        check_planes(z_um)
         if not 1 <= self.timepoints <= MOST_TIMEPOINTS:
             raise InputError(
                 f"Ask for 1 to {MOST_TIMEPOINTS:,} time points, not {self.timepoints}."
@@ -50,7 +47,8 @@ def bench_schedule(
     reach_um: float | None = None,
 ) -> tuple[float, ...]:
     """The exponential schedule for this bench's optics, around where its stage was last seen."""
-    focus_um = bench.require_stage("A z-stack").z_um
+    stage = bench.require_stage("A z-stack")
+    check_z(stage.config, [], focus_um := stage.z_um)
     return exponential_schedule(
         bench.optics,
         alpha=alpha,
@@ -72,7 +70,7 @@ def stage_limits(
     focus_um = (lowest_um + stage.max_um) / 2 if focus_um is None else focus_um
     room_um = min(stage.max_um - focus_um, focus_um - lowest_um) - stage.step_um
     scale = abs(config.defocus_per_stage_um(objective))
-    return {"step_um": stage.step_um * scale, "travel_um": max(room_um, 1e-9) * scale}
+    return {"step_um": stage.step_um * scale, "travel_um": max(room_um, 0.0) * scale}
 
 
 def stack_duration_s(bench: Bench, plan: StackPlan) -> float:

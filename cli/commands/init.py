@@ -50,7 +50,9 @@ def init(
         written = {"path": output, "to_fill_in": unfinished}
         report.say(f"Wrote {output}.")
         if unfinished:
-            report.say(f"Open it and complete the lines marked FILL IN:\n{unfinished}")
+            report.say(
+                f"Open it and mend these; lines to complete are marked FILL IN:\n{unfinished}"
+            )
         report.say(f"Then test it: phasescope check --bench {output}\n")
     inventory = take_inventory()
     _show(inventory, report)

@@ -1,3 +1,4 @@
+import math
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -42,7 +43,7 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Print a z-schedule and plot its sensitivity. Touches no hardware."""
-    from ...acquisition.schedule import exponential_schedule
+    from ...acquisition.schedule import check_planes, exponential_schedule
     from ...acquisition.schedule_plot import plot_sensitivity
 
     report = Report(as_json)
@@ -71,9 +72,12 @@ def plan(
     exponential = partial(exponential_schedule, optics, **limits)
     shape = {"alpha": alpha, "beta": beta, "first_um": first_um, "reach_um": reach_um}
     chosen = schedule.chosen_schedule(exponential, z_um, z_step_um, planes, **shape)
+    check_planes(chosen)
     path = plot or _DEFAULT_PLOT
     plot_sensitivity(chosen, optics, path, overwrite or plot is None)
     report.say(f"{len(chosen)} planes, z in µm: {','.join(f'{z:g}' for z in chosen)}")
+    if max(map(abs, chosen)) > limits.get("travel_um", math.inf):
+        report.say(f"The stage cannot take it: its travel is ±{limits['travel_um']:g} µm.")
     if optics.effective_na < optics.na:
         report.say(f"The pixels limit the NA to {optics.effective_na:.3g}.")
     report.say(f"Sensitivity plot: {path}")

@@ -4,14 +4,16 @@ from typing import Annotated
 
 import typer
 
-from ...optics import PhasescopeError
+from ...optics import InputError, PhasescopeError
 from .. import schedule_options as schedule
+from ..interrupts import stopping_plainly
 from ..options import BenchOption, JsonOption, OverwriteOption
 from ..output import BENCH, Report, progress_bar
 
 PANEL = BENCH
 
 
+@stopping_plainly()
 def stack(
     run: Annotated[Path, typer.Argument(help="The run to write, NAME.ome.zarr.")],
     bench: BenchOption = "sim",
@@ -40,9 +42,13 @@ def stack(
     from ...devices import open_bench
 
     report = Report(as_json)
+    if interval_s > 0 and timepoints == 1:
+        raise InputError("--interval-s needs --timepoints, to say how many stacks to take.")
     with open_bench(bench, realtime=True if interval_s else None) as connected:
         if connected.simulated:
             report.say(f"The bench {connected.name} is simulated.")
+        if bench == "sim" and Path("bench.toml").is_file():
+            report.say("For your own microscope, add --bench bench.toml.")
         if objective is not None:
             connected.set_objective(objective)
         if optical_density is not None:

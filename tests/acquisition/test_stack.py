@@ -104,6 +104,7 @@ def test_no_light_from_the_start_is_an_error(bench, path):
     bench.simulator.faults.laser_off = True
     with pytest.raises(InputError, match="blank"):
         acquire_stack(bench, StackPlan(Z), path)
+    assert not path.exists()
 
 
 def test_a_plan_past_the_limits_moves_and_writes_nothing(bench, path):

@@ -1,0 +1,43 @@
+"""What is refused before a z-stack moves the stage or touches the disk."""
+
+import math
+import os
+import shutil
+from pathlib import Path
+
+from ..devices import Camera
+from ..optics import InputError
+from ..reconstruction.frames import checked_frame_shape
+from ..storage import DiskFull
+from ..storage.durable import refuse_existing
+from .dark_level import DarkLevel
+from .stack_plan import StackPlan
+
+_MOST_CLIPPED_SHARE = 0.05
+
+
+def check_output(path: Path, overwrite: bool, plan: StackPlan, shape: tuple[int, int]) -> None:
+    refuse_existing(path, overwrite)
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"Nothing can be written in {folder}. Choose another folder.")
+    # Each time point has its uint16 frames, and a float32 phase and absorption.
+    needed = plan.timepoints * (2 * len(plan.z_um) + 2 * 4) * math.prod(checked_frame_shape(shape))
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise DiskFull(
+            f"This run needs {needed / 1e9:.3g} GB and the disk has {free / 1e9:.3g} GB free. "
+            "Choose another disk, fewer time points or a smaller ROI."
+        )
+
+
+def check_light(dark: DarkLevel, camera: Camera) -> None:
+    if (clipped := camera.clipped_share(dark.lit)) > _MOST_CLIPPED_SHARE:
+        raise InputError(
+            f"{clipped:.0%} of the frame is saturated, so its phase would be wrong. Shorten the "
+            "exposure or use a darker filter."
+        )
+    if dark.no_light:
+        raise InputError(
+            "The frames are blank: the camera sees no more with the light on than in the dark. "
+            "Check the lamp, the port that it is sent to, the ND filter and the exposure."
+        )

@@ -1,0 +1,18 @@
+"""Ctrl-C and SIGTERM in a command."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..optics import Cancelled
+
+
+@contextmanager
+def stopping_plainly() -> Iterator[None]:
+    """Typer would end in silence, and drop the notes that say what was not made safe."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        stopped = Cancelled("Stopped at your request.")
+        for note in getattr(interrupt, "__notes__", ()):
+            stopped.add_note(note)
+        raise stopped from None
