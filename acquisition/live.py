@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..devices import Bench
+from ..devices import Bench, UnsafeRequest
 from ..optics import Cancelled, PhasescopeError, Progress
 from ..reconstruction.focus_aid import FocusAid
 from .dark_level import measure_dark_level
-from .engine import Engine, shot
+from .engine import Engine
 from .live_modes import FixedDefocus, Mode, ModelMode, RollingStack
 from .live_solver import LivePhase, NewestOnly, Pipeline
 from .live_stage import SteeredFocus
@@ -26,6 +26,11 @@ __all__ = ["FixedDefocus", "LiveFrame", "LivePhase", "LivePreview", "ModelMode",
 T = TypeVar("T")
 _FRAME_WAIT_S = 0.1
 _FOCUS_AID_PLANES = 4
+_IN_FOCUS = (0.0,)
+_NO_ROOM = (
+    "Live phase has paused: its planes would pass the stage's limits. It goes on when the focus "
+    "is farther from them."
+)
 
 
 @dataclass(frozen=True)
@@ -108,24 +113,31 @@ class LivePreview:
         self._focus = focus = SteeredFocus(engine) if bench.stage else None
         dark = measure_dark_level(engine).mean
         self._dark = None if dark is None else float(dark.mean())
-        prepared_for, pipeline, planes = None, None, (0.0,)
+        prepared_for, pipeline, asked, planes = None, None, _IN_FOCUS, _IN_FOCUS
         frames: dict[int, NDArray[np.uint16]] = {}
         try:
             while True:
-                self._progress.check()
                 changed = self._serve_requests() | self._steer(planes)
                 if (wanted := (self._mode, self._camera.shape, bench.optics)) != prepared_for:
                     prepared_for, changed = wanted, True
-                    pipeline, planes = self._prepare(wanted[0])
+                    pipeline, asked = self._prepare(wanted[0])
+                    planes = asked
+                    self._camera.stop_live()  # a frame that is waiting has the old mode's defocus
+                if (possible := asked if self._has_room_for(asked) else _IN_FOCUS) != planes:
+                    planes, changed = possible, True
+                    if planes != asked:
+                        self._on_error(UnsafeRequest(_NO_ROOM))
                 if changed:
                     frames.clear()  # frames from before and after a change make a false phase
                 for index, z_um in enumerate(planes):
                     if focus and len(planes) > 1 and focus.follow_knob():
                         frames.clear()
-                    if (image := self._take(engine, z_um, still=len(planes) == 1)) is None:
+                        if not focus.has_room_for(planes):
+                            break
+                    if (image := self._take(z_um, still=len(planes) == 1)) is None:
                         break
                     frames[index], taken_at = image, time.perf_counter()
-                    if pipeline and len(frames) == len(planes):
+                    if pipeline and planes == asked and len(frames) == len(planes):
                         solving.offer(pipeline, tuple(frames[i] for i in sorted(frames)), taken_at)
                     if abs(z_um) == min(map(abs, planes)):
                         self._show(image, taken_at)
@@ -139,27 +151,29 @@ class LivePreview:
         """A mode that cannot run here is reported, and the raw frames go on."""
         bench = self._bench
         if mode is None:
-            return None, (0.0,)
+            return None, _IN_FOCUS
         try:
             planes = mode.planes_um(bench)
-            if self._focus:
-                self._focus.check(planes)
             solve = mode.solver(bench, planes, self._dark)
         except PhasescopeError as error:
             self._on_error(error)
-            return None, (0.0,)
+            return None, _IN_FOCUS
         if len(planes) < _FOCUS_AID_PLANES:
             return Pipeline(solve, mode.qualitative, None, 1.0), planes
         aid = FocusAid(self._camera.shape, planes, bench.optics)
         return Pipeline(solve, mode.qualitative, aid, bench.defocus_per_stage_um), planes
 
-    def _take(self, engine: Engine, z_um: float, still: bool) -> NDArray[np.uint16] | None:
+    def _has_room_for(self, planes: tuple[float, ...]) -> bool:
+        return self._focus is None or self._focus.has_room_for(planes)
+
+    def _take(self, z_um: float, still: bool) -> NDArray[np.uint16] | None:
         """None if no frame came soon, so that a long exposure holds up no request."""
+        self._progress.check()
         if self._focus:
             self._focus.defocus(z_um)
         if not still:
             self._camera.stop_live()
-            return engine.take(shot()).image
+            return self._camera.snap()  # the engine would open a shutter that the user closed
         self._camera.start_live()
         try:
             image = self._camera.newest_frame(_FRAME_WAIT_S).image
@@ -173,7 +187,10 @@ class LivePreview:
             return False
         turned = self._focus.follow_knob()
         if delta_um:
-            self._focus.jog(delta_um, planes)
+            try:
+                self._focus.jog(delta_um, planes)
+            except UnsafeRequest as refusal:
+                self._on_error(refusal)
         return turned or bool(delta_um)
 
     def _serve_requests(self) -> bool:
@@ -182,6 +199,8 @@ class LivePreview:
         with suppress(queue.Empty):
             while True:
                 change, done = self._requests.get_nowait()
+                if not done.set_running_or_notify_cancel():
+                    continue
                 try:
                     done.set_result(change(self._bench))
                 except Exception as error:

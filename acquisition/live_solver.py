@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..optics import InputError, PhaseResult
+from ..optics import PhaseResult
 from ..reconstruction.focus_aid import FocusAid
 from .live_modes import Solver
 
@@ -99,5 +99,3 @@ class NewestOnly:
                 if pipeline is not failing:
                     self._on_error(error)
                 failing = pipeline
-                if not isinstance(error, InputError):
-                    return

@@ -150,3 +150,56 @@ def test_autofocus_stays_put_on_a_blank_field_by_a_limit(bench):
     bench.stage.approach(385)
     outcome = autofocus(bench)
     assert (outcome.found, outcome.moved_um) == (False, pytest.approx(0, abs=0.1))
+
+
+def test_a_rolling_stack_leaves_a_closed_shutter_closed(bench, watcher):
+    watcher.live.set_mode(RollingStack())
+    watcher.until(lambda: watcher.phase)
+    watcher.live.submit(lambda bench: bench.shutter.set_open(False)).result()
+    for _ in range(2):
+        watcher.until(lambda seen=watcher.frame: watcher.frame is not seen)
+    assert not bench.shutter.read_open()
+
+
+def turn_knob_to(bench, z_um):
+    bench.simulator.carriage.start(z_um, bench.simulator.time_s, stalled=False)
+    bench.sleep(1)
+
+
+def test_the_knob_may_be_turned_during_a_move(bench, watcher):
+    carriage = bench.simulator.carriage
+    start = carriage.start
+
+    def turned_meanwhile(target_um, *rest):
+        carriage.start = start
+        start(target_um + 20, *rest)
+
+    watcher.live.set_mode(RollingStack())
+    watcher.until(lambda: watcher.phase)
+    carriage.start = turned_meanwhile
+    watcher.until(lambda: watcher.frame.focus_um > 19)
+    watcher.live.stop()
+    assert not watcher.errors
+    assert bench.stage.read_z_um() == pytest.approx(20, abs=0.1)
+
+
+@pytest.mark.parametrize("z_um", [395, 450])
+def test_live_phase_pauses_while_the_knob_is_at_a_limit(bench, watcher, z_um):
+    watcher.live.set_mode(RollingStack())
+    watcher.until(lambda: watcher.phase)
+    watcher.live.submit(lambda bench: turn_knob_to(bench, bench.stage.z_um + z_um)).result()
+    watcher.until(lambda: watcher.errors)
+    assert "paused" in str(watcher.errors[0])
+    watcher.live.move_focus(-1)
+    watcher.live.submit(lambda bench: turn_knob_to(bench, 0)).result()
+    watcher.until(lambda: abs(watcher.frame.focus_um) < 9)
+    watcher.until(lambda seen=watcher.phase: watcher.phase is not seen)
+    assert watcher.live.running
+
+
+def test_phase_comes_back_after_a_model_that_crashes(watcher):
+    watcher.live.set_mode(ModelMode(lambda frame: 1 / 0))
+    watcher.until(lambda: watcher.errors)
+    watcher.live.set_mode(FixedDefocus())
+    watcher.until(lambda: watcher.phase)
+    assert watcher.phase.qualitative
