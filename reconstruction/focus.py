@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..optics import InputError, Optics, defocus_rate, squared_frequencies
 from .frames import Stack, checked_shape, checked_z
 from .measurement import Measurement
+from .quality import taper
 
 _FEWEST_PLANES = 4
 _LEAST_CONFIDENCE = 0.3
@@ -24,6 +25,9 @@ _LARGEST_SIDE = 1024
 _RINGS = 16
 _RING_RATIO = 1.25
 _CANDIDATES = 200
+_DEEPEST_DIP = 0.003
+# In ln(power). In coherent light an absorber has only twice the power in focus as far from it.
+_LEAST_TURN = 0.2
 # atan(absorption / phase). Both signs, because the direction of z may be unknown.
 _MIXTURES_DEG = (0, 90, -10, 10, -20, 20, -35, 35, -50, 50, -70, 70)
 _CONDENSER_SHARES = (0.0, 0.1, 0.3, 0.7)
@@ -50,8 +54,8 @@ def find_focus(stack: Stack, z_um: ArrayLike, optics: Optics) -> Focus:
     candidates = _candidates(z)
     scores = contrast.match(candidates).max(axis=1)
     best = int(scores.argmax())
-    around = candidates[[max(best - 1, 0), min(best + 1, len(candidates) - 1)]]
-    close = np.linspace(*around, 21)
+    around = candidates[max(best - 1, 0) : best + 2]
+    close = np.linspace(around[0], around[-1], 21)
     close_scores = contrast.match(close)
     at, mixture = np.unravel_index(close_scores.argmax(), close_scores.shape)
     focus_um, score = float(close[at]), float(close_scores.max())
@@ -59,9 +63,10 @@ def find_focus(stack: Stack, z_um: ArrayLike, optics: Optics) -> Focus:
     tolerance_um = max(2 * optics.depth_of_field_um, 1.5 * float(abs(z - focus_um).min()))
     rival = scores[abs(candidates - focus_um) > tolerance_um].max(initial=0)
     confidence = max(0.0, min(score, 2 * (score - float(rival)) / (1.02 - float(rival))))
-    if confidence < _LEAST_CONFIDENCE or not z.min() <= focus_um <= z.max():
+    kind = "phase" if abs(_MIXTURES_DEG[mixture]) < 45 else "absorbing"
+    if confidence < _LEAST_CONFIDENCE or not contrast.turns_at(focus_um):
         return Focus(None, min(confidence, _LEAST_CONFIDENCE), "unknown")
-    return Focus(focus_um, confidence, "phase" if abs(_MIXTURES_DEG[mixture]) < 45 else "absorbing")
+    return Focus(focus_um, confidence, kind)
 
 
 def place_focus(
@@ -112,7 +117,13 @@ class _Contrast:
         # A ring counts as far as it varies more than chance would make it.
         chance = 8 * curves.mean(axis=1) ** 2 / np.maximum(modes[0], 1)
         self._weights = np.clip(1 - chance / (curves.var(axis=1) + 1e-30), 0, 1) * (modes[0] > 8)
-        self._curves = _standardised(curves)
+        # On a log scale the dip at focus outweighs the peak that a bead's own focus makes.
+        curves += _DEEPEST_DIP * curves.max(axis=1, keepdims=True) + 1e-30
+        self._curves = _standardised(np.log(curves))
+        self._overall = self._weights @ np.log(curves) / max(self._weights.sum(), 1)
+        self._floors = (curves.min(axis=1) / (np.ptp(curves, axis=1) + 1e-30))[:, None].astype(
+            np.float32
+        )
         frequency = (edges[1:] * edges[:-1]).sqrt()
         self._frequency = frequency.numpy()[:, None]
         self._rate = defocus_rate(frequency**2, optics).numpy()[:, None]
@@ -140,7 +151,17 @@ class _Contrast:
             scores.append(best - _MIXTURE_PENALTY * (degrees % 90 != 0))
         return np.stack(scores, axis=1)
 
+    def turns_at(self, focus_um: float) -> bool:
+        """Whether the contrast plainly has a dip or a peak there, with planes on both sides."""
+        z = self._z_um
+        nearest = abs(z - focus_um).argmin()
+        change = self._overall - self._overall[nearest]
+        sides = change[z < z[nearest]], change[z > z[nearest]]
+        return any(all((sign * side > _LEAST_TURN).any() for side in sides) for sign in (1, -1))
+
     def _explained(self, expected: NDArray[Any]) -> NDArray[np.float64]:
+        expected = expected / (expected.max(axis=-1, keepdims=True) + 1e-30)
+        expected = np.log1p(np.maximum(expected, 0) / self._floors)
         correlation = (_standardised(expected) * self._curves).sum(axis=-1)
         return correlation * abs(correlation) @ self._weights / max(self._weights.sum(), 2)
 
@@ -148,7 +169,7 @@ class _Contrast:
 def _standardised(curves: NDArray[Any]) -> NDArray[Any]:
     centred = curves - curves.mean(axis=-1, keepdims=True)
     size = np.linalg.norm(centred, axis=-1, keepdims=True)
-    return centred / (size + 1e-3 * abs(curves).max(axis=-1, keepdims=True) + 1e-30)
+    return centred / (size + 1e-3)
 
 
 def _ring_power(
@@ -158,8 +179,7 @@ def _ring_power(
     top, left = (max(0, (side - _LARGEST_SIDE) // 2) for side in frame.shape)
     middle = frame[top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE].cpu()
     height, width = middle.shape
-    window = torch.outer(*((3 * torch.hann_window(n)).clamp(max=1) for n in (height, width)))
-    spectrum = torch.fft.rfft2((middle / middle.mean() - 1) * window).flatten()
+    spectrum = torch.fft.rfft2((middle / middle.mean() - 1) * taper(middle.shape)).flatten()
     f2 = squared_frequencies((height, width), pixel_um, half=True)
     ring = torch.bucketize(f2.flatten(), edges**2)
     power = torch.bincount(ring, spectrum.real**2 + spectrum.imag**2, minlength=_RINGS + 2)

@@ -24,6 +24,12 @@ def largest_feature_um(
     return min(field_um, 1 / max(float(reliable[0]), 1e-9)) if len(reliable) else 0.0
 
 
+def taper(shape: tuple[int, ...]) -> Tensor:
+    """1 in the middle, and falling smoothly to 0 over the outer sixth of each side."""
+    rising = (torch.linspace(0, 3 * math.pi, n).clamp(max=math.pi / 2).sin() ** 2 for n in shape)
+    return torch.outer(*(edge * edge.flip(0) for edge in rising))
+
+
 def white_noise(frame: Tensor) -> float:
     """A pixel's noise, from the finest checkerboard in the frame, which optics hardly pass."""
     checker = frame.diff(n=2, dim=0).diff(n=2, dim=1)
@@ -38,14 +44,18 @@ def with_explained(result: PhaseResult, measurement: Measurement) -> PhaseResult
     if "explained" in result.quality:
         return result
     optics = measurement.optics
-    patch = _busiest_patch(result.phase)
+    patch = _busiest_patch(result)
     # As far from focus as keeps the patch's light inside it.
     reach_um = _PATCH_SIDE / 8 * optics.pixel_um * optics.immersion_index / optics.effective_na
-    distances = abs(measurement.z_um)
-    plane = int(abs(np.log((distances + 1e-9) / reach_um)).argmin())
-    z_um = float(measurement.z_um[plane])
+    defocus_um = measurement.z_um - result.parameters.get("phase_at_z_um", 0.0)
+    plane = int(abs(np.log((abs(defocus_um) + 1e-9) / reach_um)).argmin())
+    z_um = float(defocus_um[plane])
     field = torch.from_numpy(np.exp(1j * result.phase[patch] - result.absorption[patch]))
-    image = propagate(field, z_um, optics).abs().square()
+    field = torch.lerp(field.mean(), field, taper(field.shape).to(field.dtype))
+    # The result is the field behind the objective, so the pupil must not cut it again.
+    image = (
+        propagate(field, z_um, replace(optics, na=0.999 * optics.immersion_index)).abs().square()
+    )
     f2 = squared_frequencies((image.shape[0], image.shape[1]), optics.pixel_um)
     blur = torch.exp(-f2 * (math.pi * z_um * (optics.na_illumination or 0)) ** 2 / 2)
     image = torch.fft.ifft2(torch.fft.fft2(image) * blur).real
@@ -59,9 +69,11 @@ def with_explained(result: PhaseResult, measurement: Measurement) -> PhaseResult
     return replace(result, quality=result.quality | {"explained": explained})
 
 
-def _busiest_patch(phase: np.ndarray) -> tuple[slice, slice]:
-    height, width = (min(_PATCH_SIDE, side) for side in phase.shape)
-    slopes = torch.from_numpy(phase[::4, ::4]).diff(dim=0).square()
+def _busiest_patch(result: PhaseResult) -> tuple[slice, slice]:
+    height, width = (min(_PATCH_SIDE, side) for side in result.phase.shape)
+    slopes = torch.from_numpy(result.phase[::4, ::4]).diff(dim=0).abs()
+    # Patches with dark in them lose: there is no phase there.
+    slopes[torch.from_numpy(result.absorption[4::4, ::4] > 1)] = -slopes.max()
     rows, columns = min(height // 4, len(slopes)), width // 4
     busy = slopes.unfold(0, rows, rows).sum(-1).unfold(1, columns, columns).sum(-1)
     row, column = divmod(int(busy.argmax()), busy.shape[1])

@@ -21,7 +21,7 @@ _TOLERANCE = 1e-3
 
 
 class Domain:
-    """The frames' Fourier grid. Unless periodic they are mirrored, so no light crosses the border."""
+    """The frames' Fourier grid. Unless periodic they are mirrored: no light crosses the border."""
 
     def __init__(self, measurement: Measurement) -> None:
         self._shape = height, width = measurement.shape[1:]
@@ -34,6 +34,8 @@ class Domain:
         self._inverse_laplacian = (-4 * math.pi**2 * self.f2).reciprocal().nan_to_num(neginf=0)
         fy = torch.fft.fftfreq(self.shape[0], self._pixel_um, device=measurement.device)[:, None]
         fx = torch.fft.rfftfreq(self.shape[1], self._pixel_um, device=measurement.device)
+        # A real image has no gradient at the Nyquist frequency, so nothing could be solved there.
+        self._inverse_laplacian *= torch.maximum(fy.abs(), fx) * self._pixel_um < 0.49999
         self._gradient = (2j * math.pi * fy, 2j * math.pi * fx)
 
     def spectrum(self, image: Tensor) -> Tensor:

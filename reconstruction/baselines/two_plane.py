@@ -15,7 +15,7 @@ def solve(measurement: Measurement, progress: Progress) -> PhaseResult:
     slope = (upper - lower) / (high - low)
     # The difference is the slope half-way, so it goes with the intensity there.
     value = (upper + lower) / 2
-    parameters = {"pair_um": [low, high]}
+    parameters = {"pair_um": [low, high], "phase_at_z_um": (low + high) / 2}
     return solve_transport(
         measurement, value, slope[None], first_row, "two-plane-tie", parameters, progress
     )

@@ -55,20 +55,20 @@ class BeamSteps:
     def moved(self, step: Tensor) -> Beam:
         beam, change = self._beam, step * self._scale
         wobble_um = beam.wobble_um.clone()
-        wobble_um[: len(self._z_um)] += _centred(change[3:].view(-1, 2))
+        wobble_um[: len(self._z_um)] += self._irregular(change[3:].view(-1, 2))
         condenser_na = beam.condenser_na + float(change[2])
         return replace(
             beam, tilt=beam.tilt + change[:2], wobble_um=wobble_um, condenser_na=condenser_na
         )
 
     def gradient(self, by_shifts: Tensor, by_condenser: Tensor) -> Tensor:
-        parts = [self._z_um @ by_shifts, by_condenser[None], _centred(by_shifts).flatten()]
+        parts = [self._z_um @ by_shifts, by_condenser[None], self._irregular(by_shifts).flatten()]
         return torch.cat(parts) * self._scale
 
-
-def _centred(shifts: Tensor) -> Tensor:
-    """A shift of all planes at once belongs to the sample."""
-    return shifts - shifts.mean(dim=0)
+    def _irregular(self, shifts: Tensor) -> Tensor:
+        """A shift of all planes belongs to the sample, and one in step with z to the tilt."""
+        z = self._z_um - self._z_um.mean()
+        return shifts - shifts.mean(dim=0) - torch.outer(z, z @ shifts) / (z @ z)
 
 
 def bowl(grid: Grid) -> Tensor:

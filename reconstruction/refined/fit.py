@@ -17,7 +17,6 @@ from .grid import Grid, continued, hartley, resampled
 from .objective import Agreement, Estimate, Objective, Round, Stage
 from .planes import Planes
 
-_SMALLEST_COARSE_SIDE = 64
 # The first planes are those within this many pixel²/λ of focus; each round reaches further.
 _FIRST_REACH = 8
 _REACH_GROWTH = 3
@@ -48,9 +47,7 @@ class Fit:
 
 def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
     """Raises FloatingPointError if the fit diverges."""
-    grid = planes.grid
-    halves = min(grid.sensor) >= 2 * _SMALLEST_COARSE_SIDE and not any(n % 2 for n in grid.shape)
-    coarse = planes.halved() if halves else planes
+    coarse = planes.halved()
     known = optics.na_illumination
     guess = guess_condenser_na(coarse, optics) if known is None else known
     found = _rough_fit(coarse, optics, guess, progress.part(0, 0.45))
@@ -59,7 +56,9 @@ def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
         wide = _rough_fit(coarse, replace(optics, na_illumination=na), na, progress.part(0.45, 0.5))
         found = max(found, wide, key=lambda tried: tried.agreement.explained)
 
-    estimate = _finer(found.estimate, coarse.grid, grid) if halves else found.estimate
+    estimate = (
+        found.estimate if coarse is planes else _finer(found.estimate, coarse.grid, planes.grid)
+    )
     plan = Round(len(planes.z_um), _LAST_CONTRAST, Stage.DETAIL)
     for index in range(_MOST_DETAIL_ROUNDS):
         progress.update(1 - 0.5 ** (index + 1), "Adding detail")
@@ -84,12 +83,12 @@ def _rough_fit(planes: Planes, optics: Optics, condenser_na: float, progress: Pr
         index += 1
         plan = Round(count, contrast, Stage.WIDE if index >= needed else Stage.ROUGH)
         found = _round(planes, optics, estimate, plan, progress)
-        estimate = found.estimate
         settled = found.gain < _SETTLED_ROUGH_GAIN and not (
             index == needed and found.agreement.poor
         )
         if index == most or (index >= needed and settled):
             return found
+        estimate = found.estimate
 
 
 def _round(planes: Planes, optics: Optics, start: Estimate, plan: Round, progress: Progress) -> Fit:
@@ -99,7 +98,10 @@ def _round(planes: Planes, optics: Optics, start: Estimate, plan: Round, progres
     step, gain = minimise(
         objective, objective.no_step(), evaluations, tolerance * pixels, progress.check
     )
-    return Fit(planes.grid, objective.estimate(step), objective.agreement, gain / pixels)
+    estimate = objective.estimate(step)
+    if not estimate.sample.isfinite().all():
+        raise FloatingPointError("The fit diverged.")
+    return Fit(planes.grid, estimate, objective.agreement, gain / pixels)
 
 
 def _plane_counts(planes: Planes, optics: Optics) -> list[int]:

@@ -96,7 +96,7 @@ def _no_favourites(variance: Tensor) -> Tensor:
 
 
 def _weak_solver(response: Tensor, variance: Tensor) -> Tensor:
-    """Least squares for a weak object, ring by ring: each plane's weight in phase and absorption."""
+    """Least squares for a weak object, by ring: each plane's weight in phase and absorption."""
     # A plane's misfit may be mostly sample, so planes within a factor of 10 count alike.
     variance = torch.maximum(_no_favourites(variance).amin(dim=0), variance / 10)
     normal = torch.einsum("akr,bkr->rab", response, response / variance).double()

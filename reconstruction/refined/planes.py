@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
 from ...optics import Progress
 from ..frames import load_plane
+from ..gp_tie.grid import _padded
 from ..measurement import Measurement
 from .grid import Grid, continued, resampled
 
+_SMALLEST_SIDE = 64
+# `Optics` refuses pixels of twice this as a mistaken unit.
+_LARGEST_PIXEL_UM = 100
 _MOST_PLANES = 41
 _ENOUGH_PLANES = 15
 _PIXEL_BUDGET = 6e6
@@ -33,7 +36,11 @@ class Planes:
     usable: Tensor
 
     def halved(self) -> "Planes":
+        """On pixels twice as large, or as they are if the grid does not allow that."""
         fine = self.grid
+        too_coarse = min(fine.sensor) < 2 * _SMALLEST_SIDE or fine.pixel_um > _LARGEST_PIXEL_UM
+        if too_coarse or any(side % 2 for side in fine.shape):
+            return self
         shape = (fine.shape[0] // 2, fine.shape[1] // 2)
         grid = Grid(shape, _binned(fine.sensor, 2), 2 * fine.pixel_um, fine.device)
         frames = torch.stack([_shrunk(frame, fine.shape, grid) for frame in self.frames])
@@ -44,8 +51,8 @@ def binning_for(measurement: Measurement) -> int:
     """Pixels of a third of λ/NA hold all of the field and nearly all of the intensity."""
     optics = measurement.optics
     na = optics.na + min(optics.na_illumination or 0, optics.na) / 2
-    binning = int(optics.wavelength_um / (3 * na * optics.pixel_um))
-    binning = max(1, min(binning, min(measurement.shape[1:]) // 64))
+    binning = int(min(optics.wavelength_um / (3 * na), _LARGEST_PIXEL_UM) / optics.pixel_um)
+    binning = max(1, min(binning, min(measurement.shape[1:]) // _SMALLEST_SIDE))
     return math.gcd(binning, *measurement.shape[1:]) if measurement.periodic else binning
 
 
@@ -87,7 +94,7 @@ def _grid_for(measurement: Measurement, binning: int, reach_um: float) -> Grid:
             max(24, min(spread + 16, max(side * _MARGIN_SHARE, _AMPLE_MARGIN))) for side in sensor
         )
         height, width = (
-            8 * next_fast_len(math.ceil((side + margin) / 8), real=True)
+            _padded(math.ceil(side + margin), 8)
             for side, margin in zip(sensor, margins, strict=True)
         )
         shape = (height, width)

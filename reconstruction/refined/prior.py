@@ -16,7 +16,7 @@ from .grid import Grid, hartley, smoothed
 _BOWL_SIGMAS = 10
 # Each prior alone would be enough, so each gets only a share of its precision.
 _SLOPE_SHARE = 0.45
-_SPECTRAL_SHARE = 0.3
+_SPECTRAL_SHARE = 0.25
 # The margin is looser still: it has to join opposite edges of the field.
 _MARGIN_SHARE = 0.25
 
@@ -51,7 +51,7 @@ class Prior:
         sigmas_squared = float((pull * spectrum[0]).sum()) ** 2 / stiffness
         if sigmas_squared > _BOWL_SIGMAS**2:
             self._bowl_pull = pull
-            self._bowl_give = (1 - _BOWL_SIGMAS**2 / sigmas_squared) / stiffness
+            self._bowl_give = (1 - (_BOWL_SIGMAS**2 / sigmas_squared) ** 2) / stiffness
 
     def bowl_rad_per_um2(self, spectrum: Tensor) -> float:
         if self._bowl_pull is None:
@@ -93,7 +93,7 @@ def _variance(grid: Grid, image: Tensor, information: Tensor) -> Tensor:
     information = grid.ring_mean(information * grid.modes)
     noise = 1 / (information + 1e-3 * information.max() + 1e-20)
     variance = power / 2 + (power**2 / 4 + power * noise).sqrt()
-    # Past the last frequency that is measured well, the spectrum is taken to fall as an edge's does.
+    # Past the last frequency that is measured well, the spectrum is taken to fall as f⁻⁴.
     measured = information >= 0.02 * information[len(information) // 3 :].max()
     edge = max(1, int(0.96 * int(measured.nonzero().max())))
     falling = variance[edge] * (grid.frequency[edge] / grid.frequency[edge:]) ** 4

@@ -144,7 +144,7 @@ RECIPES = {
         sensor=100,
     ),
 }
-# No setting of the solver was chosen by looking at these.
+# No setting of the fit was chosen by looking at these.
 HELD_OUT_RECIPES = {
     "bacteria under oil": Recipe(
         "bacteria", (-8, -3, -1, 0, 1, 3, 8), Optics(0.53, 0.13, 1.25, immersion_index=1.515)
