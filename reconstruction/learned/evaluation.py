@@ -94,7 +94,9 @@ def evaluate(
     trained_on = sum(fingerprint(sweep.pattern(index)) in model.seen for index in indices)
     notes = job.notes
     if trained_on:
-        notes += (f"The model was trained on {trained_on} of these patterns, which flatters it.",)
+        notes += (
+            f"{trained_on} of these patterns were used in training, which flatters the model.",
+        )
     return Evaluation(
         method=model.method,
         photons=model.photons,

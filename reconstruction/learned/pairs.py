@@ -20,7 +20,7 @@ from .light import Light
 FEWEST_PAIRS = 8
 _FEWEST_FOR_VALIDATION = 16
 # A frame's noise is fixed, and a network that meets it too often learns it by heart.
-_PASSES_OVER_MEASURED = 8
+_PASSES_OVER_MEASURED = 4
 _FEWEST_PATTERNS = 800
 _GENERATOR_SEED = 2**40 + 5  # not one that a sweep's test patterns come from
 _BATCHES_AHEAD = 8

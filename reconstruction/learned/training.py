@@ -79,12 +79,12 @@ class _Job:
         self._began = time.monotonic()
         self._sweep, self._output, self._plan, self._ranks = sweep, output, plan, ranks
         self._level = sweep.level(plan.photons)
-        self._training, validation = split_for_training(sweep, self._level)
+        self._training, self._held_back = split_for_training(sweep, self._level)
         self._model = _starting_model(plan, Setting.of_sweep(sweep, self._level), ranks.device)
         self._notes = [*self._model.calibration.notes, *unfinished_note(sweep, self._level)]
         self._damaged: set[int] = set()
         self._pixels = math.prod(sweep.pattern_shape)
-        self._validation = self._read_validation(validation)
+        self._validation = self._read_validation(self._held_back)
         self._synthetic = self._calibration_fits() and plan.synthetic
         stem = output.name.removesuffix(".safetensors")
         self._table, self._plot = (output.with_name(f"{stem}.curves.{e}") for e in ("csv", "png"))
@@ -200,7 +200,7 @@ class _Job:
         model, sweep = self._model, self._sweep
         model.network.fit_radians(model.light, *self._validation)
         model.baselines.fit_radians(model.light, *self._validation)
-        for index in self._training:
+        for index in self._training + self._held_back:
             with suppress(StorageError):
                 model.seen.add(fingerprint(sweep.pattern(index)))
         facts = ("device", "ranks", "measured_pairs", "steps", "seconds", "validation_pcc")

@@ -135,7 +135,7 @@ def test_evaluate_scores_what_reconstruct_gives_with_nothing_rescaled(
 
 def test_evaluate_says_when_patterns_were_trained_on(model, sweep):
     evaluation = evaluate(model, sweep, split="all")
-    assert evaluation.trained_on == model.card.training["measured_pairs"]
+    assert (evaluation.images, evaluation.trained_on) == (40, 38)
     assert "flatters" in evaluation.notes[-1]
 
 
