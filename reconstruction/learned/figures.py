@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 from ...storage import atomic_output, refuse_existing
 from .evaluation import TRUTH, Evaluation
 from .ls_dnn import HIGH_BAND
-from .resolution import WIDEST_PX, point_columns
+from .resolution import DISTANCES_PX, point_columns
 
 _FILES = ("contact-sheet.png", "spectra.png", "two-points.png")
-_DISTANCES_SHOWN = (2, 3, 4, 6, 8)
 
 
 def figure_folder(chosen: Path | None, model_name: str, overwrite: bool = False) -> Path:
@@ -60,8 +59,8 @@ def _spectra(evaluation: Evaluation) -> Figure:
 
 def _two_points(evaluation: Evaluation) -> Figure:
     *_, final = evaluation.two_points.values()
-    distances = [distance for distance in _DISTANCES_SHOWN if distance in final.profiles]
-    figure = Figure(figsize=(14, 3.8), layout="constrained")
+    distances = list(final.profiles)
+    figure = Figure(figsize=(16, 3.8), layout="constrained")
     row = figure.subplots(1, len(distances), sharey=True, squeeze=False)[0]
     for axes, distance in zip(row, distances, strict=True):
         width = len(final.profiles[distance])
@@ -69,11 +68,11 @@ def _two_points(evaluation: Evaluation) -> Figure:
             profile = points.profiles[distance]
             peak = max(*profile, 1e-9)
             axes.plot([value / peak for value in profile], label=name)
-        for column in point_columns(width, distance):
-            axes.axvline(column, color="grey", linestyle=":")
+        for columns in point_columns(width, distance):
+            axes.axvspan(columns.start - 0.5, columns.stop - 0.5, color="0.9")
         axes.set(title=f"{distance} pixels apart", ylim=(-0.5, 1.05))
-        axes.set_xlim(width // 2 - WIDEST_PX, width // 2 + WIDEST_PX)
+        axes.set_xlim(width // 2 - DISTANCES_PX[-1], width // 2 + DISTANCES_PX[-1])
     row[0].set_ylabel("phase over its peak")
     row[-1].legend(fontsize="small", loc="lower right")
-    figure.supxlabel("column; noiseless frames from the calibrated wave model")
+    figure.supxlabel("column; the mean over noisy frames from the calibrated wave model")
     return figure

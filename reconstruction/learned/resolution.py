@@ -1,5 +1,11 @@
-"""The two-point test (Deng et al. 2020, section 4.2), on noiseless frames from the wave model."""
+"""The two-point test (Deng et al. 2020, section 4.2), on frames from the wave model.
 
+The paper uses single pixels in ample light. At a few photons one pixel is lost in the noise and a
+network rightly leaves it out, so here the points are larger and many noisy pairs are averaged.
+"""
+
+import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,9 +13,12 @@ import torch
 
 from .light import Light
 
-WIDEST_PX = 12
+DISTANCES_PX = (3, 4, 5, 6, 8, 12)
+POINT_PX = 2
 RAYLEIGH_DIP = 0.735
 _BACKGROUND_GREY, _POINT_GREY = 64, 255
+_ROW_SPACING_PX = 16
+_PAIRS_AVERAGED = 12
 
 
 @dataclass(frozen=True)
@@ -20,16 +29,16 @@ class TwoPoints:
     resolved_px: int | None
 
 
-def point_columns(width: int, distance: int) -> tuple[int, int]:
-    left = width // 2 - distance // 2
-    return left, left + distance
+def point_columns(width: int, distance: int) -> tuple[slice, slice]:
+    left = (width - distance - POINT_PX) // 2
+    return slice(left, left + POINT_PX), slice(left + distance, left + distance + POINT_PX)
 
 
 def is_resolved(profile: torch.Tensor, distance: int) -> bool:
     """Rayleigh's criterion: between the points the phase dips to 73.5% of the lower one."""
     left, right = point_columns(len(profile), distance)
-    lower = torch.minimum(profile[left], profile[right])
-    return bool(lower > 0 and profile[left + 1 : right].min() <= RAYLEIGH_DIP * lower)
+    lower = torch.minimum(profile[left].max(), profile[right].max())
+    return bool(lower > 0 and profile[left.stop : right.start].min() <= RAYLEIGH_DIP * lower)
 
 
 def two_point_test(
@@ -37,18 +46,26 @@ def two_point_test(
 ) -> dict[str, TwoPoints]:
     """For each output of `estimate`, the least distance from which all wider ones are resolved."""
     height, width = light.wave.object_shape
-    distances = range(2, min(WIDEST_PX, width - 2) + 1)
-    patterns = torch.full((len(distances) + 1, height, width), _BACKGROUND_GREY, dtype=torch.uint8)
+    distances = [distance for distance in DISTANCES_PX if distance + POINT_PX <= width]
+    tops = range(_ROW_SPACING_PX, height - _ROW_SPACING_PX + 1, _ROW_SPACING_PX) or [height // 2]
+    rows = [top + row for top in tops for row in range(POINT_PX)]
+    patterns = torch.full((1 + len(distances), height, width), _BACKGROUND_GREY, dtype=torch.uint8)
     for pattern, distance in zip(patterns[1:], distances, strict=True):
-        pattern[height // 2, list(point_columns(width, distance))] = _POINT_GREY
-    shown = light.wave.phase(patterns[1])
-    sign = (shown[height // 2, point_columns(width, 2)[0]] - shown[0, 0]).sign()
-    results = {}
-    for name, phases in estimate(light.simulate(light.wave.predict(patterns), None)).items():
-        rows = (phases[1:, height // 2] - phases[0, height // 2]) * sign
-        rows = rows - rows.median(1, keepdim=True).values
-        profiles = dict(zip(distances, rows, strict=True))
-        blurred = max((d for d, row in profiles.items() if not is_resolved(row, d)), default=1)
-        resolved_px = blurred + 1 if blurred + 1 in distances else None
-        results[name] = TwoPoints({d: row.tolist() for d, row in profiles.items()}, resolved_px)
-    return results
+        for columns in point_columns(width, distance):
+            pattern[rows, columns] = _POINT_GREY
+    sign = math.copysign(1, light.middle_rad)
+    generator, added = torch.Generator(light.on_sensor.device), defaultdict(list)
+    for seed in range(math.ceil(_PAIRS_AVERAGED / len(tops))):
+        # The first frame has no points but the same noise, which thus mostly cancels.
+        intensities = light.wave.predict(patterns)
+        moduli = [light.simulate(frame, generator.manual_seed(seed)) for frame in intensities]
+        for name, phases in estimate(torch.stack(moduli)).items():
+            added[name].append(sign * (phases[1:, rows] - phases[0, rows]).mean(1))
+    return {name: _judged(distances, torch.stack(draws).mean(0)) for name, draws in added.items()}
+
+
+def _judged(distances: list[int], profiles: torch.Tensor) -> TwoPoints:
+    levelled = dict(zip(distances, profiles - profiles.median(1, True).values, strict=True))
+    blurred = max((d for d, profile in levelled.items() if not is_resolved(profile, d)), default=0)
+    resolved_px = min((distance for distance in distances if distance > blurred), default=None)
+    return TwoPoints({d: profile.tolist() for d, profile in levelled.items()}, resolved_px)

@@ -14,6 +14,7 @@ from .light import Light
 
 FLUX_TOLERANCE = 1.5
 _NOISE_TOLERANCE = 2.0
+_ROWS_CHECKED = 128
 _RETRAIN = "Train a model for it, which `phasescope train --fine-tune` makes quick."
 
 
@@ -94,10 +95,10 @@ class Setting(Record):
                 f"this is {_shown(counts.shape)} of {counts.dtype}. Use the ROI and binning that "
                 "it was trained with."
             )
-        photons = self.camera.photons(counts)
-        level = float(photons.mean())
-        if not math.isfinite(level):
+        if counts.dtype.kind == "f" and not np.isfinite(counts).all():
             raise InputError("The frame holds NaN or infinity. Give the camera's raw counts.")
+        photons = self.camera.photons(counts[:: max(1, len(counts) // _ROWS_CHECKED)])
+        level = float(photons.mean())
         if level < -0.1 * self.photons:
             raise InputError(
                 f"The frame's mean, {counts.mean():.4g}, is under the camera's offset of "
@@ -115,7 +116,7 @@ class Setting(Record):
     def _check_noise(self, photons: NDArray[np.float32], level: float) -> None:
         """Another gain, or a processed image, can have the right mean but not the right noise."""
         expected = self.camera.variance(level)
-        steps = np.diff(photons[:: max(1, len(photons) // 128)])
+        steps = np.diff(photons)
         ratio = float(np.square(steps).clip(max=100 * expected).mean()) / (2 * expected)
         # In bright frames the fringes add to the steps between neighbours.
         if not 1 / _NOISE_TOLERANCE <= ratio <= _NOISE_TOLERANCE + 0.2 * level:

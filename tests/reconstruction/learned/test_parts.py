@@ -64,10 +64,11 @@ def test_synthesis_trains_dnn_s_alone_and_the_high_band_skips_to_its_last_layer(
     assert not torch.allclose(one, other)
 
 
-@pytest.mark.parametrize(("distance", "resolved"), [(4, False), (5, False), (6, True), (9, True)])
-def test_two_gaussians_are_resolved_from_three_deviations_apart(distance, resolved):
+@pytest.mark.parametrize(("distance", "resolved"), [(4, False), (5, False), (7, True), (9, True)])
+def test_two_gaussians_are_resolved_only_with_rayleighs_dip(distance, resolved):
     x = torch.arange(64)
-    profile = sum(torch.exp(-((x - c) ** 2) / (2 * 2.0**2)) for c in point_columns(64, distance))
+    centres = [columns.start + 0.5 for columns in point_columns(64, distance)]
+    profile = sum(torch.exp(-((x - centre) ** 2) / (2 * 2.0**2)) for centre in centres)
     assert is_resolved(profile, distance) == resolved
 
 
