@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..devices import Camera, DeviceError, DeviceTimeout
+from ..reconstruction.frames import shows_a_picture
 from .engine import Engine, shot
 
 _FRAMES = 2
@@ -50,7 +51,7 @@ def measure_dark_level(engine: Engine) -> DarkLevel:
     if darks and darks[0].mean() <= 0.95 * lit.mean():
         return DarkLevel(lit, darks)
     extrapolated = _level_at_no_exposure(camera, float(lit.mean()))
-    if darks and extrapolated is None and not _shows_a_picture(darks[0]):
+    if darks and extrapolated is None and not shows_a_picture(darks[0]):
         return DarkLevel(lit, darks)  # the shutter works, and there is little light to shut out
     notes = ("Closing the shutter does not darken the camera.",) if darks else ()
     offset = extrapolated if camera.config.offset_counts is None else camera.config.offset_counts
@@ -74,10 +75,3 @@ def _level_at_no_exposure(camera: Camera, lit_counts: float) -> float | None:
     if share > 0.5 or short_counts >= 0.9 * lit_counts:
         return None
     return max((short_counts - share * lit_counts) / (1 - share), 0.0)
-
-
-def _shows_a_picture(image: NDArray[np.uint16]) -> bool:
-    """Noise differs as much between neighbours as across the frame; a picture does not."""
-    pixels = image.astype(np.float32)
-    across = np.abs(pixels - np.median(pixels)).mean()
-    return bool(across > 1.5 * np.abs(np.diff(pixels, axis=0)).mean())

@@ -8,6 +8,7 @@ import typer
 
 from ..optics import Cancelled, PhasescopeError
 from . import commands
+from .interrupts import stopping_plainly
 from .output import PANELS
 
 INTERRUPTED = 130
@@ -25,7 +26,7 @@ def build_app() -> typer.Typer:
         for found in pkgutil.iter_modules(commands.__path__)
     }
     for name, module in sorted(modules.items(), key=lambda item: PANELS.index(item[1].PANEL)):
-        app.command(name, rich_help_panel=module.PANEL)(getattr(module, name))
+        app.command(name, rich_help_panel=module.PANEL)(stopping_plainly()(getattr(module, name)))
     return app
 
 

@@ -15,6 +15,8 @@ LARGEST_FRAME_PIXELS = 16384**2
 MOST_PLANES = 2048
 # A lamp flickers by percents; a frame this much darker than the others saw no light.
 _BLANK_LEVEL = 0.25
+# Unless it shows a picture, as on Micro-Manager's demo camera, which dims with z.
+_UNLIT_LEVEL = 0.05
 _DEAD_FLAT_LEVEL = 0.02
 
 
@@ -140,6 +142,13 @@ class FrameCorrector:
         return torch.where(light > _DEAD_FLAT_LEVEL * mean, mean / light, 1.0)
 
 
+def shows_a_picture(image: NDArray[Any]) -> bool:
+    """Noise differs as much between neighbours as across the frame; a picture does not."""
+    pixels = image.astype(np.float32)
+    across = np.abs(pixels - np.median(pixels)).mean()
+    return bool(across > 1.5 * np.abs(np.diff(pixels, axis=0)).mean())
+
+
 class BlankCheck:
     """Refuses frames with NaNs, without light, or without any picture in them."""
 
@@ -147,6 +156,7 @@ class BlankCheck:
         self._z_um = z_um
         self._means: dict[int, float] = {}
         self._uniform: list[int] = []
+        self._columns: dict[int, NDArray[Any]] = {}
 
     def note(self, plane: int, frame: Any, mean: float) -> None:
         """`frame` is the raw frame, and `mean` its mean after dark and flat."""
@@ -159,6 +169,7 @@ class BlankCheck:
             raise self._blank(plane, "it holds no light above the dark level")
         self._means[plane] = mean
         pixels = np.asarray(frame.cpu() if isinstance(frame, torch.Tensor) else frame)
+        self._columns[plane] = pixels[:, :: pixels.shape[1] // 4].copy()
         corner = pixels[0, 0]
         if (pixels[len(pixels) // 2] == corner).all() and (pixels == corner).all():
             self._uniform.append(plane)
@@ -171,7 +182,9 @@ class BlankCheck:
             )
         usual = float(np.median(list(self._means.values())))
         for plane, mean in self._means.items():
-            if mean < _BLANK_LEVEL * usual:
+            if mean < _BLANK_LEVEL * usual and (
+                mean < _UNLIT_LEVEL * usual or not shows_a_picture(self._columns[plane])
+            ):
                 raise self._blank(plane, f"it has {mean / usual:.0%} of the others' light")
         for plane in self._uniform:
             # A perfect image of a transparent object is uniform in focus, and only there.

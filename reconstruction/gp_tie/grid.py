@@ -29,7 +29,7 @@ class Grid:
             self.shape = shape
         else:
             self.stride = min(stride, 4)
-            height, width = (_padded(side, self.stride) for side in shape)
+            height, width = (fast_size(side, self.stride) for side in shape)
             self.shape = (height, width)
 
     def frequencies(self, columns: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -69,7 +69,7 @@ def block_means(image: torch.Tensor, block: tuple[int, int]) -> torch.Tensor:
     return rows.unfold(1, block[1], block[1]).sum(-1) / math.prod(block)
 
 
-def _padded(side: int, multiple: int) -> int:
+def fast_size(side: int, multiple: int) -> int:
     """The next size with only small prime factors (SciPy's finder costs 0.2 s to import)."""
     count = 2 * math.ceil(side / multiple / 2)
     while (2 * 3 * 5 * 7) ** 16 % count:

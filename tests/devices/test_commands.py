@@ -17,7 +17,7 @@ def _in_an_empty_folder_with_no_screens(tmp_path, monkeypatch):
 def test_from_a_cfg_to_a_first_stack(cli, tmp_path):
     config = tmp_path / "µscope's {{ new }}.cfg"
     config.write_bytes(DEMO_CONFIG.read_bytes())
-    done = cli("init", config, *NUMBERS, "--z-limits-um", -50, 50, "--json")
+    done = cli("init", config, *NUMBERS, "--z-limits-um", -300, 300, "--json")
     assert (done.status, done.json["to_fill_in"]) == (0, None)
     bench = load_bench(tmp_path / "bench.toml")
     assert [section.label for section in bench.devices.values()] == [
