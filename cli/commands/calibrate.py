@@ -2,14 +2,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..interrupts import stopping_plainly
 from ..options import BenchOption, JsonOption
 from ..output import BENCH, Report, progress_bar
 
 PANEL = BENCH
 
 
-@stopping_plainly()
 def calibrate(
     bench: BenchOption = "sim-slm",
     only: Annotated[

@@ -3,14 +3,12 @@ from typing import Annotated
 
 import typer
 
-from ..interrupts import stopping_plainly
 from ..options import JsonOption
 from ..output import BENCH, Report, progress_bar
 
 PANEL = BENCH
 
 
-@stopping_plainly()
 def check(
     bench: Annotated[
         str, typer.Option("--bench", help="A bench file, or sim, sim-slm or sim-slm-small.")

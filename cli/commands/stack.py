@@ -6,14 +6,12 @@ import typer
 
 from ...optics import InputError, PhasescopeError
 from .. import schedule_options as schedule
-from ..interrupts import stopping_plainly
 from ..options import BenchOption, JsonOption, OverwriteOption
 from ..output import BENCH, Report, progress_bar
 
 PANEL = BENCH
 
 
-@stopping_plainly()
 def stack(
     run: Annotated[Path, typer.Argument(help="The run to write, NAME.ome.zarr.")],
     bench: BenchOption = "sim",
