@@ -10,6 +10,7 @@ import torch
 
 from ...optics import Optics, Progress
 from ..gp_tie import GPTIE
+from .align import aligned
 from .beam import Beam
 from .condenser import guess_condenser_na
 from .descent import minimise
@@ -20,7 +21,8 @@ from .planes import Planes
 # The first planes are those within this many pixel²/λ of focus; each round reaches further.
 _FIRST_REACH = 8
 _REACH_GROWTH = 3
-_MOST_ROUNDS_WITH_ALL_PLANES = 3
+_MOST_WIDE_ROUNDS = 3
+_WIDE_ROUNDS_IF_POOR = 6
 _MOST_DETAIL_ROUNDS = 3
 # A round's most evaluations, and the gain for each pixel below which its descent stops.
 _ROUGH_EFFORT = (10, 0.006)
@@ -32,7 +34,7 @@ _SETTLED_DETAIL_GAIN = 0.3
 _FIRST_CONTRAST, _CONTRAST_GROWTH, _LAST_CONTRAST = 10, 3, 3000
 # A wide condenser fades contrast otherwise than the first guess assumes, and gets its own try.
 _WIDE_CONDENSER = 0.85
-_RETRY_BELOW = 0.6
+_RETRY_BELOW = 0.45
 
 
 @dataclass(frozen=True)
@@ -73,22 +75,25 @@ def _rough_fit(planes: Planes, optics: Optics, condenser_na: float, progress: Pr
     estimate = _gp_tie(planes, optics, condenser_na)
     counts = _plane_counts(planes, optics)
     # The prior needs a few rounds to settle, however few the planes.
-    needed = max(len(counts) + 1, 4)
-    most = needed + _MOST_ROUNDS_WITH_ALL_PLANES - 1
+    rough = max(len(counts), 3)
     index = 0
     while True:
         count = counts[min(index, len(counts) - 1)]
-        progress.update(index / most, f"Fitting {count} planes")
+        progress.update(index / (rough + _WIDE_ROUNDS_IF_POOR), f"Fitting {count} planes")
+        if 0 < index < len(counts):
+            estimate = aligned(estimate, planes, optics, counts[index - 1], count)
         contrast = min(_LAST_CONTRAST, _FIRST_CONTRAST * _CONTRAST_GROWTH**index)
-        index += 1
-        plan = Round(count, contrast, Stage.WIDE if index >= needed else Stage.ROUGH)
+        plan = Round(count, contrast, Stage.ROUGH if index < rough else Stage.WIDE)
         found = _round(planes, optics, estimate, plan, progress)
-        settled = found.gain < _SETTLED_ROUGH_GAIN and not (
-            index == needed and found.agreement.poor
-        )
-        if index == most or (index >= needed and settled):
+        estimate, index = found.estimate, index + 1
+        if index > rough and _wide_is_settled(found, index - rough):
             return found
-        estimate = found.estimate
+
+
+def _wide_is_settled(found: Fit, rounds: int) -> bool:
+    if found.agreement.poor:
+        return rounds >= _WIDE_ROUNDS_IF_POOR
+    return rounds >= _MOST_WIDE_ROUNDS or found.gain < _SETTLED_ROUGH_GAIN
 
 
 def _round(planes: Planes, optics: Optics, start: Estimate, plan: Round, progress: Progress) -> Fit:

@@ -18,7 +18,7 @@ from .planes import binning_for, read_planes
 
 _SMALLEST_SIDE = 32
 _LEAST_EXPLAINED = 0.35
-_DOUBTFUL_BELOW = 0.6
+_DOUBTFUL_BELOW = 0.5
 _ADVICE = (
     "Check the z list and its order, the pixel size and the wavelength, and that the sample "
     "held still."
@@ -35,7 +35,11 @@ def solve(measurement: Measurement, progress: Progress) -> PhaseResult:
 
     binning = binning_for(measurement)
     progress.update(0, "Reading planes")
-    planes = read_planes(measurement, binning, progress)
+    try:
+        planes = read_planes(measurement, binning, progress)
+    except MemoryError as reason:
+        note = f"Used GP-TIE, because {reason}. Crop the frames to refine them."
+        return _noted(quick.solve(measurement, progress), note)
     try:
         found = fit(planes, measurement.optics, progress.part(0.05, 0.98))
     except FloatingPointError:

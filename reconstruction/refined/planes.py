@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -11,7 +12,7 @@ from torch.nn.functional import max_pool2d
 
 from ...optics import Progress
 from ..frames import load_plane
-from ..gp_tie.grid import _padded
+from ..gp_tie.grid import fast_size
 from ..measurement import Measurement
 from .grid import Grid, continued, resampled
 
@@ -24,6 +25,7 @@ _PIXEL_BUDGET = 6e6
 # The margin is as wide as light spreads, up to this share of the field or this many pixels.
 _MARGIN_SHARE = 0.22
 _AMPLE_MARGIN = 64
+_BYTES_A_PIXEL, _BYTES_A_PIXEL_AND_PLANE = 350, 45
 
 
 @dataclass
@@ -57,9 +59,9 @@ def binning_for(measurement: Measurement) -> int:
 
 
 def read_planes(measurement: Measurement, binning: int, progress: Progress) -> Planes:
-    """Planes that share a z are averaged."""
+    """Planes that share a z are averaged. Raises MemoryError if their fit would not have room."""
     z_um = _chosen_z(measurement.z_um, math.prod(measurement.shape[1:]) / binning**2)
-    grid = _grid_for(measurement, binning, max(map(abs, z_um)))
+    grid = _grid_for(measurement, binning, z_um)
     full_shape = (grid.shape[0] * binning, grid.shape[1] * binning)
     frames = torch.zeros((len(z_um), *grid.sensor), device=grid.device)
     usable = torch.ones_like(frames)
@@ -83,22 +85,32 @@ def _chosen_z(z_um: NDArray[np.float64], pixels: float) -> list[float]:
     return sorted(z[chosen].tolist(), key=abs)
 
 
-def _grid_for(measurement: Measurement, binning: int, reach_um: float) -> Grid:
+def _grid_for(measurement: Measurement, binning: int, z_um: list[float]) -> Grid:
     optics = measurement.optics
     sensor = _binned(measurement.shape[1:], binning)
     pixel_um = optics.pixel_um * binning
     shape = sensor
     if not measurement.periodic:
-        spread = reach_um * optics.effective_na / optics.immersion_index / pixel_um
+        spread = max(map(abs, z_um)) * optics.effective_na / optics.immersion_index / pixel_um
         margins = (
             max(24, min(spread + 16, max(side * _MARGIN_SHARE, _AMPLE_MARGIN))) for side in sensor
         )
         height, width = (
-            _padded(math.ceil(side + margin), 8)
+            fast_size(math.ceil(side + margin), 8)
             for side, margin in zip(sensor, margins, strict=True)
         )
         shape = (height, width)
-    return Grid(shape, sensor, pixel_um, measurement.device or torch.device("cpu"))
+    device = measurement.device or torch.device("cpu")
+    needed = math.prod(shape) * (_BYTES_A_PIXEL + _BYTES_A_PIXEL_AND_PLANE * len(z_um))
+    if needed > _free_bytes(device):
+        raise MemoryError(f"refining needs {needed / 1e9:.1f} GB of memory, more than is free")
+    return Grid(shape, sensor, pixel_um, device)
+
+
+def _free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device)
+    return psutil.virtual_memory().available
 
 
 def _binned(shape: tuple[int, ...], binning: int) -> tuple[int, int]:

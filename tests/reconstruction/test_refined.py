@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,7 +115,9 @@ def test_hot_pixels_and_a_wobbling_stage_are_borne(cells):
     scene, rng = cells[0], np.random.default_rng(0)
     stack = np.stack([np.roll(frame, rng.integers(-1, 2, 2), (0, 1)) for frame in scene.stack])
     stack[:, rng.random(stack.shape[1:]) < 1e-3] = 20
-    assert phase_mse(reconstruct(stack, Z_UM, OPTICS).phase, scene.phase) < 0.004
+    result = reconstruct(stack, Z_UM, OPTICS)
+    assert result.method == "refined"
+    assert phase_mse(result.phase, scene.phase) < 0.003
 
 
 def test_fine_pixels_are_binned_without_moving_the_phase():
@@ -159,6 +162,13 @@ def test_falls_back_on_tiny_frames(cells):
     result = reconstruct(cells[0].stack[:, :16, :24], Z_UM, OPTICS)
     assert (result.method, result.phase.shape) == ("gp-tie", (16, 24))
     assert "too small" in result.notes[-1]
+
+
+def test_falls_back_rather_than_run_out_of_memory(cells, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**6))
+    result = reconstruct(cells[0].stack, Z_UM, OPTICS, device="cpu")
+    assert result.method == "gp-tie"
+    assert "GB of memory" in result.notes[-1]
 
 
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (0, "blank")])
