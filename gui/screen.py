@@ -108,8 +108,8 @@ class Screen:
     def warm_up(self) -> None:
         """Draws everything once, since the first drawing of each shader and letter is slow."""
         ramp = np.linspace(-1, 1, 64, dtype=np.float32).reshape(8, 8)
-        self.show_frame(np.zeros(ramp.shape, np.uint16), 1.0)
-        self.show_phase(PhaseResult(ramp, ramp, 1.0, 1.0, ""), f"{ascii_lowercase}-LMS")
+        self.show_frame(np.zeros(ramp.shape, np.uint16), 25.0)
+        self.show_phase(PhaseResult(ramp, ramp, 25.0, 1.0, ""), f"{ascii_lowercase}-LMS")
         caption: Any = self.viewer.canvas.overlays.text
         caption.update(LEGIBLE | {"text": f"{digits}.-+e µnm"})
         self.viewer.screenshot(canvas_only=True, flash=False)
@@ -119,7 +119,7 @@ class Screen:
     def clear(self) -> None:
         if self.frame.exists:
             self.clear_phase()
-            self.show_frame(np.zeros((8, 8), np.uint16), 25.0)
+            self.show_frame(np.zeros_like(self.frame.layer.data), self.frame.layer.scale[0])
             self.frame.forget_contrast()
 
     def step_back(self) -> None:
