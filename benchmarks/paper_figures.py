@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from scipy import ndimage
 from timing import table
 
 from phasescope.optics import Optics, Progress, defocus_rate
@@ -111,7 +112,7 @@ def figure_7(stack, z_um, optics):
 def figure_8():
     optics, rng = Optics(0.65, 0.31, 0.5), np.random.default_rng(0)
     cells, z_um = waves.blobs((384, 384), rng, 10, 40), np.arange(-256.0, 257, 4)
-    truth = cells * waves.texture(cells.shape, rng, slope=0.8) * 1.6
+    truth = ndimage.gaussian_filter(cells * waves.texture(cells.shape, rng, slope=0.8) * 1.6, 1.5)
     stack = rng.poisson(50 * waves.render(truth, z_um, optics))
     subsets = {
         "129 even": abs(z_um) >= 0,

@@ -116,15 +116,17 @@ def solve_transport(
         # Light is conserved within the aperture, and what changes outside it is noise.
         balanced = (slope - slope[lit].mean()) * lit
         source += domain.spectrum(balanced) * (rows == row)
+    noise = min(noises) * weights[1:].norm(dim=1)[rows]
+    source *= _wiener_gain(source, math.prod(domain.shape) * noise**2, domain.f2)
     wavenumber = 2 * math.pi / optics.medium_wavelength_um
     intensity = intensity.clamp(min=dark_level / 10)
     phase = domain.solve(-wavenumber * source, intensity, progress.part(0.2, 1))
     phase, absorption = levelled(phase, -0.5 * intensity.log(), periodic=measurement.periodic)
 
     frequency = domain.f2[0, 1:].sqrt()
-    noise_gain = weights[1:].norm(dim=1)[rows[0, 1:]] * wavenumber / (2 * math.pi * frequency) ** 2
+    phase_noise = noise[0, 1:] * wavenumber / (2 * math.pi * frequency) ** 2
     field_um = max(measurement.shape[1:]) * optics.pixel_um
-    largest_um = largest_feature_um(frequency, min(noises) * noise_gain, optics.pixel_um, field_um)
+    largest_um = largest_feature_um(frequency, phase_noise, optics.pixel_um, field_um)
     return PhaseResult(
         phase=(phase * lit).cpu().numpy(),
         absorption=absorption.cpu().numpy(),
@@ -139,6 +141,16 @@ def solve_transport(
 
 def first_row(f2: Tensor) -> Tensor:
     return torch.zeros_like(f2, dtype=torch.long)
+
+
+def _wiener_gain(spectrum: Tensor, noise_power: Tensor, f2: Tensor) -> Tensor:
+    """Stands in for the usual fixed regulariser: the share of each octave that is not noise."""
+    octave = (f2 / f2[f2 > 0].min()).clamp(min=1).log2().div(2).long()
+    power, noise = (
+        torch.bincount(octave.flatten(), values.flatten())
+        for values in (spectrum.abs().square(), noise_power)
+    )
+    return (1 - noise / (power + 1e-20)).clamp(min=0)[octave]
 
 
 def _lit(intensity: Tensor, dark_level: float) -> Tensor:

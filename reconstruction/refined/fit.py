@@ -23,7 +23,7 @@ _FIRST_REACH = 8
 _REACH_GROWTH = 3
 _MOST_WIDE_ROUNDS = 3
 _WIDE_ROUNDS_IF_POOR = 6
-_MOST_DETAIL_ROUNDS = 3
+_MOST_DETAIL_ROUNDS = 2
 # A round's most evaluations, and the gain for each pixel below which its descent stops.
 _ROUGH_EFFORT = (10, 0.006)
 _DETAIL_EFFORT = (7, 0.02)
