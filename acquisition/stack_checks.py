@@ -1,15 +1,12 @@
 """What is refused before a z-stack moves the stage or touches the disk."""
 
 import math
-import os
-import shutil
 from pathlib import Path
 
 from ..devices import Camera
 from ..optics import InputError
 from ..reconstruction.frames import checked_frame_shape
-from ..storage import DiskFull
-from ..storage.durable import refuse_existing
+from ..storage import refuse_existing, require_room, require_writable
 from .dark_level import DarkLevel
 from .stack_plan import StackPlan
 
@@ -18,16 +15,10 @@ _MOST_CLIPPED_SHARE = 0.05
 
 def check_output(path: Path, overwrite: bool, plan: StackPlan, shape: tuple[int, int]) -> None:
     refuse_existing(path, overwrite)
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Nothing can be written in {folder}. Choose another folder.")
+    require_writable(path)
     # Each time point has its uint16 frames, and a float32 phase and absorption.
     needed = plan.timepoints * (2 * len(plan.z_um) + 2 * 4) * math.prod(checked_frame_shape(shape))
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise DiskFull(
-            f"This run needs {needed / 1e9:.3g} GB and the disk has {free / 1e9:.3g} GB free. "
-            "Choose another disk, fewer time points or a smaller ROI."
-        )
+    require_room(path, needed, "Choose another disk, fewer time points or a smaller ROI.")
 
 
 def check_light(dark: DarkLevel, camera: Camera) -> None:

@@ -12,6 +12,10 @@ from .results.files import is_result as is_result
 from .results.files import open_result as open_result
 from .results.files import result_ending as result_ending
 from .results.files import save_result as save_result
+from .room import bytes_text as bytes_text
+from .room import free_bytes as free_bytes
+from .room import require_room as require_room
+from .room import require_writable as require_writable
 from .runs.header import RunHeader as RunHeader
 from .runs.header import is_run as is_run
 from .runs.reader import Run as Run
@@ -19,8 +23,8 @@ from .runs.verify import Verification as Verification
 from .runs.verify import verify_run as verify_run
 from .runs.writer import RunWriter as RunWriter
 from .software import software_version as software_version
-from .sources.opening import Input as Input
-from .sources.opening import find_inputs as find_inputs
+from .sources.finding import Input as Input
+from .sources.finding import find_inputs as find_inputs
 from .sources.opening import open_source as open_source
 from .sources.opening import read_image as read_image
 from .sources.run import digest_run as digest_run

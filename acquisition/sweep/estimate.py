@@ -1,14 +1,13 @@
 """The time and the disk space that a sweep will take."""
 
 import math
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
 from ...devices import Bench
-from ...optics import Calibration, InputError, Progress
+from ...optics import Calibration, Progress
+from ...storage import bytes_text
 from ..calibration import choose_light
 from ..engine import Engine, shot
 from .recovery import persist
@@ -34,12 +33,8 @@ class Estimate:
         clock = " of simulated time" if self.virtual_time else ""
         return (
             f"{self.pairs:,} pairs will take about {duration} (h:mm:ss){clock} and "
-            f"{_size(self.size_bytes)} of the {_size(self.free_bytes)} free on the disk."
+            f"{bytes_text(self.size_bytes)} of the {bytes_text(self.free_bytes)} free on the disk."
         )
-
-
-def _size(size_bytes: int) -> str:
-    return f"{size_bytes / 1e9:,.1f} GB" if size_bytes >= 1e9 else f"{size_bytes / 1e6:,.1f} MB"
 
 
 def frames_with_check_ups(pairs: int) -> int:
@@ -53,19 +48,6 @@ def needed_bytes(bench: Bench, pairs: Sequence[int], patterns: int) -> int:
     pattern_bytes = math.prod(pattern_shape(bench)) + FILE_OVERHEAD_BYTES
     frames = sum(map(frames_with_check_ups, pairs))
     return frames * frame_bytes + patterns * pattern_bytes + SPARE_BYTES
-
-
-def free_bytes(path: Path) -> int:
-    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
-    return shutil.disk_usage(nearest).free
-
-
-def require_room(path: Path, size_bytes: int) -> None:
-    if size_bytes > (free := free_bytes(path)):
-        raise InputError(
-            f"The sweep needs {_size(size_bytes)}, and the disk that holds {path} has only "
-            f"{_size(free)} free. Free some space, or plan a smaller sweep or one on another disk."
-        )
 
 
 def pattern_shape(bench: Bench) -> tuple[int, int]:

@@ -5,17 +5,26 @@ from typing import Any
 
 from ...devices import Bench
 from ...optics import Calibration, InputError, Progress
-from ...storage import RunHeader, RunWriter, is_run, refuse_existing
+from ...storage import (
+    RunHeader,
+    RunWriter,
+    free_bytes,
+    is_run,
+    refuse_existing,
+    require_room,
+    require_writable,
+)
 from ...storage.sweep import PATTERNS, SweepRun
 from ..calibration import ensure_calibration, load_calibration
 from ..engine import Engine
-from .estimate import Estimate, duration_s, free_bytes, needed_bytes, pattern_shape, require_room
+from .estimate import Estimate, duration_s, needed_bytes, pattern_shape
 from .plan import SweepPlan, record_plan
 from .recovery import persist
 from .resume import bench_settings, refuse_changes, withdraw_damaged
 from .watch import SweepWatch
 
 MAX_SKIPPED_SHOWN = 20
+_SMALLER = "Free some space, or plan a smaller sweep or one on another disk."
 
 
 def estimate_sweep(
@@ -42,10 +51,11 @@ def create_run(
             "it, or choose another name."
         )
     refuse_existing(path, overwrite)
+    require_writable(path)
     recorded = record_plan(plan, pattern_shape(bench), progress)
     _tell_skipped(recorded["skipped"], watch)
     count, photons = recorded["count"], recorded["photons"]
-    require_room(path, needed_bytes(bench, [count] * len(photons), count))
+    require_room(path, needed_bytes(bench, [count] * len(photons), count), _SMALLER)
     calibration = persist(
         Engine(bench, progress), lambda: ensure_calibration(bench, photons, progress)
     )
@@ -102,7 +112,7 @@ def reopen_run(
         patterns = header.timepoints - len(run.indices(PATTERNS))
         calibration = Calibration.from_json(header.calibration)
         estimate = _estimate(path, bench, calibration, pairs, patterns, progress)
-        require_room(path, estimate.size_bytes)
+        require_room(path, estimate.size_bytes, "Free some space, or move the run.")
         watch.say(f"Resuming after {run.frame_count:,} pairs. {estimate}")
     return RunWriter.resume(path)
 

@@ -20,6 +20,7 @@ _ASK_FOR = {
 _SHORTEST_STACK_UM = 0.02
 _SURE_OF_FOCUS = 0.8
 _CLEARLY_LESS = 0.5
+_POOR_FIT = 0.2
 
 
 def reconstruct_stack(
@@ -48,6 +49,11 @@ def reconstruct_stack(
             periodic=settings.periodic,
             device=settings.device,
             progress=progress,
+        )
+    if len(stack) > 2 and result.quality.get("explained", 1) < _POOR_FIT:
+        notes += (
+            "This phase does not explain the frames. Before using it, check the planes' order, "
+            "their z and its unit, the pixel size and the wavelength.",
         )
     return replace(result, notes=notes + result.notes)
 

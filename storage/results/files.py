@@ -1,7 +1,6 @@
 """Saving and opening results, in the format that the name's ending asks for."""
 
 import importlib
-import tempfile
 from collections.abc import Iterable, Sized
 from pathlib import Path
 from types import ModuleType
@@ -9,7 +8,8 @@ from typing import Any
 
 from ...optics import InputError, PhaseResult
 from ..durable import atomic_output, refuse_existing
-from ..errors import reading, refuse_newer_format, writing
+from ..errors import reading, refuse_newer_format
+from ..room import require_writable
 from ..runs.header import is_run
 from .description import FORMAT_VERSION, Series, StoredResult
 
@@ -33,9 +33,7 @@ def check_output(path: str | Path, overwrite: bool = False) -> None:
     if is_run(path):
         raise InputError(f"{path} is a run of raw frames, never replaced by a result. Rename one.")
     refuse_existing(path, overwrite)
-    with writing(path):
-        nearest = next(folder for folder in path.absolute().parents if folder.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+    require_writable(path)
 
 
 def save_result(

@@ -68,7 +68,7 @@ def _stack(
 
 
 def _with_doubts(stack: Stack, files: list[Path], named_z_um: list[float] | None) -> Stack:
-    remedy = "Name the files of one stack, in order, instead of the folder."
+    remedy = f"Name {names.NAME_IN_ORDER}"
     if named_z_um and 2 * len(set(named_z_um)) <= len(files):
         doubt = f"Each z occurs more than once in {stack.path}: is it several stacks? {remedy}"
         return replace(stack, order_doubt=doubt)

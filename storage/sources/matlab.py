@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from ...optics import InputError
 from ..units import to_um
 from .hyperstack import Hyperstack, Place
-from .stack import Source, check_claims, stated_positions
+from .stack import NoImages, Source, check_claims, is_plane_count, stated_positions
 
 NAMES = {
     "z_um": r"z|zs|z_?(vec|vector|list|pos|positions?|planes)|defocus|dz|delta_?z",
@@ -29,6 +29,7 @@ MAX_METRES = {"z_um": 0.1, "z_step_um": 0.01, "pixel_um": 2e-4, "wavelength_um":
 STACK_NAMES = r"ividmeas|i|i_?stack|stack|images?|imgs?|intensity|intensities"
 NUMERIC_CLASSES = r"double|single|u?int\d+"
 MAX_BYTES_BEFORE_V73 = 2**32
+MAX_BYTES_OF_SETTINGS = 10_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def open_matlab(path: Path, channel: int | None = None) -> Source:
             if 0 < math.prod(variable.shape) == max(variable.shape) <= 10_000
         }
         lengths = _lengths_um(numbers, source.notes)
-        hyperstack = _hyperstack(path, _choose_images(path, variables), lengths.get("z_um"))
+        images = _choose_images(path, variables)
+        hyperstack = _hyperstack(path, images, lengths.get("z_um"), source.notes)
         hyperstack.z_step_um = lengths.get("z_step_um", [None])[0]
         stated = lengths | {"na": numbers.get("na", [])}
         optics = stated.keys() & {"pixel_um", "wavelength_um", "na"}
@@ -111,25 +113,41 @@ def _choose_images(path: Path, variables: dict[str, Variable]) -> Variable:
     usual = {name: v for name, v in stacks.items() if re.fullmatch(STACK_NAMES, name.lower())}
     candidates = usual if len(stacks) > 1 and usual else stacks
     if len(candidates) != 1:
-        raise InputError(
+        only_settings = not candidates and path.stat().st_size < MAX_BYTES_OF_SETTINGS
+        raise (NoImages if only_settings else InputError)(
             f"{path} should hold one array of (y, x, plane), but it holds "
-            f"{', '.join(candidates) or 'none'}. Save the stack under the name `stack`."
+            f"{', '.join(candidates) or 'none'}. Save the stack under the name `stack`, outside "
+            "any struct or cell."
         )
     return next(iter(candidates.values()))
 
 
-def _hyperstack(path: Path, images: Variable, z_um: list[float] | None) -> Hyperstack:
+def _hyperstack(
+    path: Path, images: Variable, z_um: list[float] | None, notes: list[str]
+) -> Hyperstack:
     height, width, *rest = images.shape
+    if planes_first := _has_planes_first(images.shape, len(z_um or ())):
+        notes.append(f"Its shape {images.shape} is read as (plane, y, x).")
+        *rest, height, width = images.shape
     check_claims(path, rest, (height, width), float)
     data = images.load()
     colour = len(rest) == 2 and rest[0] == 3 and len(z_um or ()) != 3
     sizes = tuple(rest[colour:][::-1])
 
     def read(place: Place) -> NDArray[Any]:
-        return np.asarray(data[place]).T
+        return np.asarray(data[..., place[0]] if planes_first else data[place]).T
 
     hyperstack = Hyperstack(path, "Q" * len(sizes), sizes, (height, width), data.dtype, read)
     planes = [axis for axis, size in enumerate(sizes) if size == len(z_um or ())]
-    if z_um and planes and stated_positions(z_um):
+    if z_um and not planes:
+        notes.append(f"Its {len(z_um)} z values do not fit its shape {images.shape}.")
+    elif z_um and stated_positions(z_um):
         hyperstack.z_at = lambda place: z_um[place[planes[-1]]]
     return hyperstack
+
+
+def _has_planes_first(shape: tuple[int, ...], z_count: int) -> bool:
+    """As an array from Python has them."""
+    if len(shape) != 3 or shape[2] == z_count:
+        return False
+    return shape[0] == z_count or is_plane_count(shape[0], shape[1:])

@@ -29,11 +29,19 @@ _NOT_A_PLANE = re.compile(
     r"(?<![a-z])(darks?|flats?|flatfield|background|bg|blank|ref|reference|thumb|thumbnail"
     r"|preview|overview|screenshot|phase|mask)(?![a-z])"
 )
+NAME_IN_ORDER = (
+    "the files of one stack in their order. If that order is alphabetical, as a shell's is, name "
+    "them and their z backwards."
+)
+
+
+def is_stray(path: Path) -> bool:
+    return bool(_NOT_A_PLANE.search(path.stem.lower()))
 
 
 def likely_planes(images: Sequence[Path]) -> list[Path]:
     """A word such as "dark" marks a stray image, unless it is in all the names."""
-    likely = [file for file in images if not _NOT_A_PLANE.search(file.stem.lower())]
+    likely = [file for file in images if not is_stray(file)]
     return likely if len(likely) >= 2 or len(images) < 3 else list(images)
 
 
@@ -54,7 +62,7 @@ def choose_planes(folder: Path, images: Sequence[Path]) -> list[Path]:
         examples = ", ".join(f"{len(s)} like {s[0].name}" for s in (largest, others[0]))
         raise InputError(
             f"{folder} holds more than one series of images ({examples}). Give each its own "
-            "folder, or name the files of one stack, in order, instead of the folder."
+            f"folder, or name {NAME_IN_ORDER}"
         )
     return largest
 
@@ -131,6 +139,17 @@ def break_in_numbering(files: Sequence[Path]) -> Path | None:
 
 def natural_order(files: Sequence[Path]) -> list[Path]:
     """2 comes before 10, and -8 before -2 where the dashes can only be signs."""
-    dashes = {len(re.findall(r"-\d", file.stem)) for file in files}
+    dashes = {len(re.findall(r"-\d", _with_folder(file))) for file in files}
     numbers = ns.REAL | ns.NOEXP if len(dashes) > 1 else ns.FLOAT | ns.NOEXP
-    return natsorted(files, key=lambda file: file.stem, alg=numbers | ns.IGNORECASE)
+    return natsorted(files, key=_with_folder, alg=numbers | ns.IGNORECASE)
+
+
+def is_alphabetical(files: list[Path]) -> bool:
+    """As a shell lists them, in the C locale or another: 1, 10, 2. Any other order was typed."""
+    keys = (str, lambda file: "".join(filter(str.isalnum, str(file).lower())))
+    return any(files == sorted(files, key=key) for key in keys)
+
+
+def _with_folder(file: Path) -> str:
+    """The number may be the folder's, as in `z10/image.tif`."""
+    return f"{file.parent}/{file.stem}"

@@ -6,12 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...optics import InputError
 from .hyperstack import Hyperstack, Place
-from .stack import Source
-
-# An axis shorter than this cannot be a side of a camera's image.
-MIN_SIDE = 16
+from .stack import NoImages, Source, is_plane_count
 
 
 def open_npy(path: Path, channel: int | None = None) -> Source:
@@ -19,9 +15,9 @@ def open_npy(path: Path, channel: int | None = None) -> Source:
     mapped = np.load(path, mmap_mode="r")
     shape = mapped.shape
     if len(shape) < 2:
-        raise InputError(f"{path} holds an array of shape {shape}, not images.")
+        raise NoImages(f"{path} holds an array of shape {shape}, not images.")
     colour = len(shape) > 3 and shape[-1] in (1, 3, 4)
-    planes_last = len(shape) == 3 and shape[2] < min(shape[:2]) and _too_narrow(shape)
+    planes_last = len(shape) == 3 and is_plane_count(shape[2], shape[:2])
     if planes_last:
         source.notes.append(f"Its shape {shape} is read as (y, x, plane).")
         shape = (shape[2], *shape[:2])
@@ -37,7 +33,3 @@ def open_npy(path: Path, channel: int | None = None) -> Source:
     )
     source.stacks = hyperstack.stacks(channel, source.notes)
     return source
-
-
-def _too_narrow(shape: tuple[int, ...]) -> bool:
-    return shape[2] < MIN_SIDE or 3 * shape[2] <= min(shape[:2])

@@ -15,6 +15,11 @@ from ..errors import reading
 
 MAX_PIXELS = 100_000_000
 MAX_PLANES = 1_000_000
+MIN_SIDE = 16
+
+
+class NoImages(InputError):
+    """A sound file of other numbers, such as a z list. In a folder it is a stray."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,13 @@ class Stack:
     def __getitem__(self, index: int) -> NDArray[Any]:
         index = range(len(self))[index]
         with reading(self.path):
-            return as_grey(self.read_plane(index)).reshape(self.shape[1:])
+            plane = as_grey(self.read_plane(index)).reshape(self.shape[1:])
+        if plane.dtype.kind == "i" and plane.min() < np.iinfo(plane.dtype).min // 2:
+            raise InputError(
+                f"Plane {index + 1} of {self.path} holds intensities down to {plane.min():,}: "
+                "unsigned counts were saved as signed ones. Export it again as unsigned."
+            )
+        return plane
 
     def mean(self) -> NDArray[np.float32]:
         total = np.zeros(self.shape[1:])
@@ -118,6 +129,11 @@ def check_claims(path: Path, leading: Sequence[int], frame: Sequence[int], dtype
             f"{MAX_PLANES:,} planes and {MAX_PIXELS // 10**6} megapixels a plane. If the file is "
             "not damaged, crop or split it."
         )
+
+
+def is_plane_count(length: int, others: Sequence[int]) -> bool:
+    """Whether an axis is too short, beside the other two, to be a side of a camera's image."""
+    return length < min(others) and (length < MIN_SIDE or 3 * length <= min(others))
 
 
 def square_pixel(x_um: float | None, y_um: float | None, notes: list[str]) -> dict[str, float]:

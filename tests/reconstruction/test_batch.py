@@ -325,3 +325,11 @@ def test_a_quick_job_imports_little_and_a_refusal_not_even_torch(tmp_path, flags
     )
     assert done.returncode == (not flags)
     assert not set(unwanted.split()) & set(done.stdout.split())
+
+
+def test_a_phase_that_explains_nothing_says_so(cli, tmp_path):
+    files.save_npy(tmp_path / "a.npy", STACK)
+    for factor, doubted in ((1, False), (1000, True)):
+        z_um = ",".join(str(factor * z) for z in Z_UM)
+        said = cli("reconstruct", "a.npy", "-o", f"{factor}.npy", *QUICK, *FLAGS, "--z-um", z_um)
+        assert ("does not explain the frames" in said.stdout) == doubted
