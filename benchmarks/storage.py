@@ -31,7 +31,7 @@ def bare_write(path, frame):
 
 
 def writing(folder, shape, count):
-    frame, header = frames(*shape), RunHeader("sweep", shape, timepoints=count)
+    frame, header = frames(*shape), RunHeader("stack", shape, timepoints=count)
     limit_s = elapsed_s(lambda: [bare_write(folder / f"{t}.raw", frame) for t in range(count)])
     with RunWriter.create(folder / "run.ome.zarr", header, overwrite=True) as writer:
         cpu_s = -time.process_time()
@@ -45,7 +45,7 @@ def writing(folder, shape, count):
 def long_run(folder, count=100_000, window=1000):
     """With syncs off, so that it shows our own cost and ends in time."""
     real_sync, os.fsync = os.fsync, lambda _: None
-    frame, header = frames(16, 16), RunHeader("sweep", (16, 16), timepoints=count)
+    frame, header = frames(16, 16), RunHeader("stack", (16, 16), timepoints=count)
     with RunWriter.create(folder / "long.ome.zarr", header) as writer:
         viewer = Run(writer.path)
         for start in range(0, count, window):

@@ -44,6 +44,15 @@ class PairRecord:
         )
 
 
+def lacking_groups(run: Run, level: int) -> list[str]:
+    """Darks or references, if this photon level has none."""
+    return [group for group in (DARKS, REFERENCES) if not _at_level(run, group, level)]
+
+
+def _at_level(run: Run, group: str, level: int) -> list[int]:
+    return [i for i in run.indices(group) if run.image_record(group, i)["level"] == level]
+
+
 class SweepRun:
     """Pair `t` at photon level `level` is `frame(t, level)` with `pattern(t)`."""
 
@@ -115,7 +124,7 @@ class SweepRun:
 
     def _mean(self, group: str, level: int) -> NDArray[np.float32]:
         run = self.run
-        found = [i for i in run.indices(group) if run.image_record(group, i)["level"] == level]
+        found = _at_level(run, group, level)
         if not found:
             raise InputError(f"{self.path} has no {group} at {self.photons[level]:g} photons.")
         total = np.zeros(self.frame_shape, np.float64)

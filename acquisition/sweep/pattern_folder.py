@@ -19,6 +19,7 @@ PHOTO_ENDINGS = {".avif", ".heic", ".jfif", ".jp2", ".jpeg", ".jpg", ".webp"}
 ENDINGS = TIFF_ENDINGS | PHOTO_ENDINGS | {".bmp", ".gif", ".pbm", ".pgm", ".png", ".ppm"}
 MAX_PIXELS = 170_000_000
 BATCH = 32
+FAINTEST_GREY = 16
 
 
 @dataclass
@@ -86,16 +87,23 @@ def load_pattern(path: Path, shape: tuple[int, int]) -> NDArray[np.uint8]:
 def _image_names(folder: Path) -> list[str]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give --patterns a folder of images.")
-    inside = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
-    images = [
-        path
-        for path in inside
-        if path.suffix.lower() in ENDINGS and not any(part.startswith(".") for part in path.parts)
-    ]
+    images = [path.relative_to(folder) for path in _images_below(folder, set())]
     if not images:
         raise InputError(f"{folder} holds no images. Use PNG, JPEG, TIFF, BMP, GIF or WebP files.")
     ordered = natsorted(sorted(images), key=lambda path: path.parts, alg=ns.IGNORECASE)
     return [path.as_posix() for path in ordered]
+
+
+def _images_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Linked folders count too, each once."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), path)):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from () if path.resolve() in seen else _images_below(path, seen)
+        elif path.suffix.lower() in ENDINGS:
+            yield path
 
 
 def _read_picture(path: Path, shape: tuple[int, int]) -> NDArray[np.float32]:
@@ -147,6 +155,8 @@ def _black_and_white(values: NDArray) -> tuple[float, float]:
     """The least of the usual ranges that holds the values: 12-bit cameras write 16-bit files."""
     low, high = float(values.min()), float(values.max())
     ranges = (1, 255, 4095, 65535) if values.dtype.kind == "f" else (255, 4095, 65535)
-    if low >= 0 and high <= ranges[-1]:
+    # Floats just past 1, or in radians, would be nearly black as 0 to 255.
+    in_no_range = values.dtype.kind == "f" and 1 < high < FAINTEST_GREY
+    if low >= 0 and high <= ranges[-1] and not in_no_range:
         return 0, next(white for white in ranges if high <= white)
     return low, high if high > low else low + 1

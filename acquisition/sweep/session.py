@@ -1,5 +1,6 @@
 """A sweep from its first checks to its report."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from wakepy import keep
 from ...devices import Bench
 from ...optics import Calibration, InputError, PhasescopeError, Progress
 from ...storage import RunWriter, Verification, verify_run
+from ...storage.sweep import lacking_groups
 from .history import History
 from .level_pass import LevelPass
 from .opening import create_run, reopen_run
@@ -63,7 +65,7 @@ def run_sweep(
             writer = reopen_run(path, bench, plan, progress, watch)
         else:
             writer = create_run(path, bench, plan, overwrite, progress, watch)
-        with writer, _reporting_failure(writer, watch):
+        with writer, _reporting_failure(writer):
             _record(writer, bench, plan, progress, watch)
             verification = _verify(writer, progress)
     run, history = writer.run, History(writer.run)
@@ -97,7 +99,7 @@ def _record(
         watch.say(note)
     store_patterns(writer, plan.patterns and Path(plan.patterns), progress)
     for level in range(len(writer.header.channels)):
-        if not writer.run.present[:, level].all():
+        if not writer.run.present[:, level].all() or lacking_groups(writer.run, level):
             LevelPass(bench, writer, level, progress, watch).record()
 
 
@@ -112,7 +114,7 @@ def _verify(writer: RunWriter, progress: Progress) -> Verification:
 
 
 @contextmanager
-def _reporting_failure(writer: RunWriter, watch: SweepWatch) -> Iterator[None]:
+def _reporting_failure(writer: RunWriter) -> Iterator[None]:
     """The morning's reader learns why the sweep stopped, unless the disk is the reason."""
     try:
         yield
@@ -121,11 +123,10 @@ def _reporting_failure(writer: RunWriter, watch: SweepWatch) -> Iterator[None]:
         with suppress(PhasescopeError, OSError):
             writer.event("stopped", reason="Interrupted." if interrupted else str(error))
             write_report(writer.path)
-        advice = (
+        path = str(writer.path)
+        as_typed = path if re.fullmatch(r"[\w./:-]+", path) else f'"{path}"'
+        error.add_note(
             f"{writer.run.frame_count:,} of {writer.run.expected:,} pairs are safe. "
-            f"To carry on, run `phasescope sweep {writer.path} --resume`."
+            f"To carry on, run `phasescope sweep {as_typed} --resume`."
         )
-        error.add_note(advice)
-        if interrupted:  # which ends a program without a word
-            watch.say(advice)
         raise

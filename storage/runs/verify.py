@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...optics import PhasescopeError, Progress
+from ..sweep import PATTERNS, lacking_groups
 from .contents import FRAME
 from .reader import Run, image_name
 
@@ -42,13 +43,30 @@ def verify_run(path: str | Path, progress: Progress | None = None) -> Verificati
             read(*place)
         except PhasescopeError as error:
             faults[place] = str(error)
-    problems = _gaps(run) + list(faults.values())[:MAX_LISTED]
-    if len(faults) > MAX_LISTED:
-        problems.append(f"{len(faults) - MAX_LISTED:,} more images are damaged.")
+    reasons = list(dict.fromkeys(faults.values()))
+    problems = _gaps(run) + reasons[:MAX_LISTED]
+    if len(reasons) > MAX_LISTED:
+        problems.append(f"{len(reasons) - MAX_LISTED:,} more images are damaged.")
+    if run.header.kind == "sweep":
+        problems += _lacking_beside_frames(run)
     damaged = tuple(slot for slot in slots if slot in faults)
     damaged_images = tuple(place for place in images if place in faults)
     whole = len(slots) - len(damaged)
     return Verification(whole, run.expected, not problems, tuple(problems), damaged, damaged_images)
+
+
+def _lacking_beside_frames(run: Run) -> list[str]:
+    """A frame is of no use without its pattern, and its level's darks and references."""
+    taken = run.present[..., 0]
+    problems = [
+        f"The frames of {name} have no {group}."
+        for level, name in enumerate(run.header.channels)
+        if taken[:, level].any()
+        for group in lacking_groups(run, level)
+    ]
+    if len(alone := np.setdiff1d(np.flatnonzero(taken.any(axis=1)), run.indices(PATTERNS))):
+        problems.append(f"{len(alone):,} pair(s) have no pattern; the first is t={alone[0]}.")
+    return problems
 
 
 def _gaps(run: Run) -> list[str]:

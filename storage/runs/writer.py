@@ -17,7 +17,7 @@ from ...optics import PhaseResult
 from ..durable import atomic_output, refuse_existing, write_synced
 from ..errors import StorageError, writing
 from ..results.description import describe
-from ..zarr_image import LEVEL, Axis, Index, ZarrImage, plane_axes
+from ..zarr_image import LEVEL, METADATA, Axis, Index, ZarrImage, plane_axes
 from . import journal
 from .contents import ABSENT, FRAME, MENDED, WITHDRAWN
 from .header import JOURNAL, RunHeader
@@ -86,7 +86,7 @@ class RunWriter:
     ) -> Record:
         """Put an image in a group beside the frames, by default at its end."""
         with self._turn:
-            if group not in self.run.contents.groups:
+            if group not in self.run.contents.groups or not self._has_store(group):
                 self._create_group(group, image)
             if index is None:
                 index = len(self.run.contents.groups.get(group, ()))
@@ -114,6 +114,10 @@ class RunWriter:
                 self._withdraw(group, (t,), "solved again")
             self.write_image(ABSORPTION + method, result.absorption, t)
             self.write_image(PHASE + method, result.phase, t, result=describe(result))
+
+    def _has_store(self, kind: str) -> bool:
+        """A group whose folder was lost is made anew."""
+        return kind == FRAME or (self.path / kind / LEVEL / METADATA).exists()
 
     def _create_group(self, group: str, first: NDArray[Any]) -> None:
         self._require_open()
@@ -156,8 +160,7 @@ class RunWriter:
 
     def _set_aside(self, kind: str, index: Index) -> None:
         """A file that the journal does not list is still someone's data, so it is kept."""
-        chunk = self.run.store(kind).chunk_path(index)
-        if chunk.exists():
+        if self._has_store(kind) and (chunk := self.run.store(kind).chunk_path(index)).exists():
             (self.path / WITHDRAWN).mkdir(exist_ok=True)
             chunk.rename(self.path / WITHDRAWN / f"{kind}.{chunk.name}.{uuid.uuid4().hex[:8]}")
 

@@ -15,7 +15,7 @@ from support.sweeps import slm_bench
 from phasescope.acquisition.sweep import SweepPlan, estimate_sweep, run_sweep
 from phasescope.optics import Calibration, InputError
 from phasescope.optics.patterns import generate_pattern
-from phasescope.storage import SweepRun
+from phasescope.storage import RunWriter, SweepRun, verify_run
 
 SMALL = ("--bench", "sim-slm-small")
 MARKUP = "<script>alert(1)</script> $(touch x) & µ"
@@ -146,3 +146,18 @@ def test_the_users_command_gets_the_news_as_data(cli, tmp_path, monkeypatch):
         cli("sweep", run, *SMALL, "--count", 3, "--on-stop", on_stop)
         word = json.loads((tmp_path / "word.json").read_text())
         assert word[0] == status and news in word[1] and run in word[1]
+
+
+def test_a_run_is_not_whole_without_its_patterns_and_darks_and_resuming_mends_it(copy):
+    with RunWriter.resume(copy) as writer:
+        writer.withdraw_image("damaged", "patterns", 3)
+        for index in writer.run.indices("darks"):
+            writer.withdraw_image("damaged", "darks", index)
+    problems = " ".join(verify_run(copy).problems)
+    assert "no pattern; the first is t=3" in problems and problems.count("no darks") == 2
+    shutil.rmtree(copy / "references")
+    with slm_bench() as bench:
+        assert run_sweep(copy, bench, resume=True).ok
+    sweep = SweepRun(copy)
+    assert np.array_equal(sweep.pattern(3), generate_pattern(5, 3, 64))
+    assert sweep.reference(1).mean() > sweep.dark(1).mean()

@@ -90,6 +90,23 @@ def test_a_folder_is_read_in_natural_order_without_its_corrupt_files(folder):
     assert scan_folder(folder, SHAPE, 2, Progress()).files == ["a2.png", "A9.png"]
 
 
+def test_linked_folders_are_read_once(folder, tmp_path_factory):
+    outer = tmp_path_factory.mktemp("links")
+    try:
+        for name, target in {"a": folder / "b", "again": folder / "b", "loop": outer}.items():
+            (outer / name).symlink_to(target, target_is_directory=True)
+    except OSError:
+        pytest.skip("This user may not make links.")
+    assert scan_folder(outer, SHAPE, None, Progress()).files == ["a/1.png"]
+
+
+@pytest.mark.parametrize("peak", [1.02, 2 * np.pi])
+def test_floats_in_no_usual_range_do_not_become_black(tmp_path, peak):
+    ramp = np.linspace(0, 1, np.prod(SHAPE)).reshape(SHAPE)
+    tifffile.imwrite(tmp_path / "a.tif", peak * ramp)
+    np.testing.assert_allclose(load_pattern(tmp_path / "a.tif", SHAPE), 255 * ramp, atol=1)
+
+
 def test_a_folder_that_cannot_supply_the_patterns_is_refused(folder, tmp_path_factory):
     for place, count, cause in [
         (folder, 5, "4 usable images"),

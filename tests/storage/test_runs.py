@@ -216,7 +216,7 @@ for t in range(writer.run.frame_count, writer.header.timepoints):
 
 def test_kills_lose_no_journalled_frame_and_free_the_lock(tmp_path):
     path, moments = tmp_path / "a", random.Random(0)
-    RunWriter.create(path, RunHeader("sweep", (200, 200), timepoints=60_000)).close()
+    RunWriter.create(path, RunHeader("stack", (200, 200), timepoints=60_000)).close()
     for _ in range(6):
         command = [sys.executable, "-c", WRITE_UNTIL_KILLED, path]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
