@@ -31,6 +31,8 @@ def reconstruct_stack(
     focus_um, notes = settings.focus_um, ()
     if focus_um is None and _step_um(stack, settings):
         focus_um, notes = _focus_among_steps(stack, z_um, optics, settings.device)
+    elif focus_um is None and settings.z_um is None and _counts_from_an_end(z_um):
+        focus_um, notes = _focus_beyond_zero(stack, z_um, optics, settings.device)
     with ExitStack() as opened:
         background = None
         if settings.background is not None:
@@ -50,10 +52,12 @@ def reconstruct_stack(
             device=settings.device,
             progress=progress,
         )
-    if len(stack) > 2 and result.quality.get("explained", 1) < _POOR_FIT:
+    # A method that gave way to another has said why.
+    as_asked = result.method == settings.method
+    if as_asked and len(stack) > 2 and result.quality.get("explained", 1) < _POOR_FIT:
         notes += (
             "This phase does not explain the frames. Before using it, check the planes' order, "
-            "their z and its unit, the pixel size and the wavelength.",
+            "their z and its unit, the focus (--focus-um auto), the pixel size and the wavelength.",
         )
     return replace(result, notes=notes + result.notes)
 
@@ -128,15 +132,11 @@ def _focus_among_steps(
     """Steps do not say where focus is. It is the middle, unless the frames clearly disagree."""
     from ..focus import find_focus
 
-    def misfit(focus_um: float) -> float:
-        quick = reconstruct(stack, z_um, optics, method="gp-tie", focus_um=focus_um, device=device)
-        return 1 - quick.quality["explained"]
-
     focus = find_focus(stack, z_um, optics)
     near_um = max(0.75 * abs(z_um[1] - z_um[0]), optics.depth_of_field_um / 2)
     offset_um = focus.z_um or 0.0
     if abs(offset_um) < near_um or not (
-        focus.confidence >= _SURE_OF_FOCUS or misfit(offset_um) < _CLEARLY_LESS * misfit(0.0)
+        focus.confidence >= _SURE_OF_FOCUS or _fits_better(offset_um, stack, z_um, optics, device)
     ):
         return 0.0, ("The middle of the stack is taken as focus; --focus-um moves it.",)
     note = (
@@ -144,6 +144,35 @@ def _focus_among_steps(
         "--focus-um 0 keeps the middle."
     )
     return offset_um, (note,)
+
+
+def _counts_from_an_end(z_um: tuple[float, ...]) -> bool:
+    return len(z_um) > 2 and 0 in (min(z_um), max(z_um))
+
+
+def _focus_beyond_zero(
+    stack: Stack, z_um: tuple[float, ...], optics: Optics, device: str | None
+) -> tuple[float | None, tuple[str, ...]]:
+    """Programs and piezos often count z from the first plane, wherever focus is."""
+    from ..focus import find_focus
+
+    found_um = find_focus(stack, z_um, optics).z_um
+    if not found_um or not _fits_better(found_um, stack, z_um, optics, device):
+        return None, ()
+    note = f"The input's z starts at 0, but focus is at {found_um:.2f} µm; --focus-um 0 keeps 0."
+    return found_um, (note,)
+
+
+def _fits_better(
+    focus_um: float, stack: Stack, z_um: tuple[float, ...], optics: Optics, device: str | None
+) -> bool:
+    """Whether GP-TIE explains the frames clearly better with focus there than at 0."""
+
+    def misfit(at_um: float) -> float:
+        quick = reconstruct(stack, z_um, optics, method="gp-tie", focus_um=at_um, device=device)
+        return 1 - quick.quality["explained"]
+
+    return misfit(focus_um) < _CLEARLY_LESS * misfit(0.0)
 
 
 def _matched_background(background: Stack, stack: Stack) -> Stack:

@@ -333,3 +333,12 @@ def test_a_phase_that_explains_nothing_says_so(cli, tmp_path):
         z_um = ",".join(str(factor * z) for z in Z_UM)
         said = cli("reconstruct", "a.npy", "-o", f"{factor}.npy", *QUICK, *FLAGS, "--z-um", z_um)
         assert ("does not explain the frames" in said.stdout) == doubted
+
+
+@pytest.mark.parametrize("focus_um", [0.0, 10.0])
+def test_a_files_z_that_start_at_zero_need_not_start_in_focus(cli, tmp_path, focus_um):
+    stated = 2.0 * np.arange(11)
+    stack = render(stated - focus_um)
+    files.save_tiff(tmp_path / "a.ome.tif", stack, metadata=files.ome_metadata(stated.tolist()))
+    assert cli("reconstruct", "a.ome.tif", "-o", "p.npy", *QUICK, *FLAGS).status == 0
+    np.testing.assert_allclose(np.load("p.npy"), clean_phase(stack, stated - focus_um), atol=0.02)
