@@ -21,18 +21,28 @@ def aligned(estimate: Estimate, planes: Planes, optics: Optics, known: int, coun
     """With planes `known` to `count`, which are new to the fit, matched to their model images."""
     grid, beam = planes.grid, estimate.beam
     new = replace(beam, wobble_um=beam.wobble_um[known:])
-    images = WaveModel(grid, planes.z_um[known:count], optics, new).images(estimate.sample)
+    images = list(WaveModel(grid, planes.z_um[known:count], optics, new).images(estimate.sample))
     frames = planes.frames[known:count] / (1 + estimate.dust).clamp(min=0.1)
     jumps = torch.stack([_jump_um(grid, *pair) for pair in zip(frames, images, strict=True)])
-    if not jumps.any():
-        return estimate
     z_um = torch.tensor(planes.z_um[:count], device=grid.device)
+    if not jumps.any():
+        tilt = beam.tilt + _tilt_step(grid, frames, grid.seen(torch.stack(images)), z_um[known:])
+        return replace(estimate, beam=replace(beam, tilt=tilt))
     shifts_um = beam.shifts_um(z_um)
     shifts_um[known:] += jumps
     tilt = (z_um - z_um.mean()) @ shifts_um / (z_um - z_um.mean()).square().sum()
     wobble_um = torch.zeros_like(beam.wobble_um)
     wobble_um[:count] = shifts_um - z_um[:, None] * tilt
     return replace(estimate, beam=Beam(tilt, wobble_um, beam.condenser_na))
+
+
+def _tilt_step(grid: Grid, frames: Tensor, images: Tensor, z_um: Tensor) -> Tensor:
+    """One Gauss–Newton step. On a smooth object the near planes find a tilt in their noise,
+    which the far ones would then be blamed for."""
+    frames, images = (each / each.mean((1, 2), keepdim=True) for each in (frames, images))
+    slopes = torch.stack(torch.gradient(images, spacing=grid.pixel_um, dim=(1, 2)))
+    by_tilt = (slopes * z_um[:, None, None]).flatten(1)
+    return torch.linalg.pinv(by_tilt @ by_tilt.T) @ (by_tilt @ (images - frames).flatten())
 
 
 def _jump_um(grid: Grid, frame: Tensor, image: Tensor) -> Tensor:

@@ -205,3 +205,10 @@ def test_a_thick_real_cell_stays_upright_and_predicts_a_held_out_plane(outside_d
     assert errors[0] < errors[1]
     empty = real_stacks.empty_places(stack, z_um)
     assert result.phase[empty].std() < quick.phase[empty].std()
+
+
+def test_a_smooth_bump_gets_no_false_tilt_and_keeps_its_height():
+    stack = waves.middle(waves.render(0.5 * waves.bump((384, 384), 24), Z_UM, OPTICS), (192, 192))
+    result = reconstruct(np.random.default_rng(5).poisson(3e4 * stack), Z_UM, OPTICS)
+    assert np.abs(result.parameters["slide_yx_um_per_um"]).max() < 0.002
+    assert result.phase.max() == pytest.approx(0.5, rel=0.03)
