@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 from qtpy.QtCore import QEventLoop, Qt, QTimer
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from timing import table
 
 from phasescope.acquisition.live import RollingStack
@@ -105,11 +104,11 @@ def live_phase(window, side, mode="Rolling stack", move_ms=0):
 
 def measure(window, label):
     window.live.shown.clear()
-    canvas, paints = window.main.findChild(QOpenGLWidget), []
-    counting = canvas.frameSwapped.connect(lambda: paints.append(None))
+    drawn, paints = window.workspace.viewer.window._qt_viewer.canvas.events.draw, []
+    counting = drawn.connect(lambda _: paints.append(None))
     heartbeat = Heartbeat()
     run_for(MEASURE_S)
-    canvas.frameSwapped.disconnect(counting)
+    drawn.disconnect(counting)
     times, delays = zip(*window.live.shown, strict=True)
     rate = (len(times) - 1) / (times[-1] - times[0])
     side = window.session.bench.camera.shape[0]

@@ -250,6 +250,7 @@ class Session(QObject):
             frame, self._held_frame, self._phase_at = self._held_frame, None, time.monotonic()
             if frame:
                 self.frame_arrived.emit(frame)
+            self._workspace.tick_with_image()
             if self._live_complained:
                 self._live_complained = False
                 self.noticed.emit("", "plain")

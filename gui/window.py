@@ -1,8 +1,10 @@
 """The bench application: the panels, put together around a napari viewer."""
 
+import os
 from pathlib import Path
 from typing import Any
 
+import torch
 from napari import Viewer
 from napari.layers import Image
 from qtpy.QtCore import Qt
@@ -192,6 +194,8 @@ def _add_fixed_dock(main: QMainWindow, widget: QWidget, name: str, area: Qt.Dock
 
 
 def open_window(bench: str | None = None) -> BenchWindow:
+    # torch's threads wait for one another, so sharing a core with the painting slows them all.
+    torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))
     viewer = Viewer(title="phasescope", show=False)
     window = BenchWindow(workspace_of(viewer), bench)
     _add_fixed_dock(window.main, window, "Jobs", Qt.DockWidgetArea.RightDockWidgetArea)

@@ -9,7 +9,7 @@ from .preferences import Preferences
 from .screen import Screen
 from .threads import GuiThread, Signal
 
-TICK_MS = 200
+TICK_MS = 300
 
 
 class Workspace(QObject):
@@ -37,6 +37,12 @@ class Workspace(QObject):
         job.changed.connect(self.changed)
         self.jobs.append(job)
         return job
+
+    def tick_with_image(self) -> None:
+        """A tick that is nearly due goes with a new image, as each repaint costs a whole window."""
+        if 0 <= self._timer.remainingTime() < TICK_MS / 2:
+            self._timer.start()
+            self.changed.emit()
 
     def close(self) -> None:
         self.closed = True

@@ -15,7 +15,7 @@ from ..session import Session
 from ..workspace import Workspace
 from .panel import BenchPanel
 
-HISTOGRAM_PERIOD_S = 0.4
+HISTOGRAM_PERIOD_S = 0.25
 NO_FRAME = "No frame yet.\nPress Live or Snap."
 
 
