@@ -113,6 +113,8 @@ class _StackJob:
     def record(self, writer: RunWriter, dark: DarkLevel) -> StackOutcome:
         self._writer = writer
         self._bench_notes += dark.notes
+        if self._bench_notes:
+            self._writer.event("caveats", notes=self._bench_notes)
         for image in dark.frames:
             writer.write_image("darks", image, stated=dark.stated)
         self._phase = PhaseAsItArrives(

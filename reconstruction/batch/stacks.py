@@ -59,7 +59,7 @@ def reconstruct_stack(
             "This phase does not explain the frames. Before using it, check the planes' order, "
             "their z and its unit, the focus (--focus-um auto), the pixel size and the wavelength.",
         )
-    return replace(result, notes=notes + result.notes)
+    return replace(result, notes=notes + result.notes + stack.caveats)
 
 
 def geometry(stack: Stack, settings: Settings) -> tuple[tuple[float, ...], Optics]:

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,8 +31,10 @@ def open_run(path: Path, channel: int | None = None) -> Source:
     optics = asdict(header.optics) if header.optics else {}
     optics = {name: value for name, value in optics.items() if value is not None}
     shape = (len(header.z_um), height, width)
+    caveats = tuple(note for record in run.records("caveats") for note in record["notes"])
+    known: dict[str, Any] = {"optics": optics, "dark": dark, "caveats": caveats}
     stacks = [
-        Stack(path, shape, partial(run.frame, t, 0), run.z_um(t), None, optics, "", t, dark)
+        Stack(path, shape, partial(run.frame, t, 0), run.z_um(t), timepoint=t, **known)
         for t in whole
     ]
     missing = f"{len(whole):,} of its {header.timepoints:,} time points are whole"

@@ -27,7 +27,8 @@ class Stack:
     """Planes at one position and time. `stack[i]` is grey and in this machine's byte order.
 
     `z_um` holds the planes' stated positions; a file that states only their spacing gives
-    `z_step_um`. `optics` holds those fields of `Optics` that the file states.
+    `z_step_um`. `optics` holds those fields of `Optics` that the file states, and `caveats`
+    what its bench had to say about any phase made from it.
     """
 
     path: Path
@@ -40,6 +41,7 @@ class Stack:
     timepoint: int = 0
     dark: NDArray[np.float32] | None = None
     bits: int | None = None
+    caveats: tuple[str, ...] = ()
     sorted_by_names: bool = False
     """The planes were put in the order of the z in their files' names."""
     order_doubt: str | None = None

@@ -156,3 +156,12 @@ def test_without_a_shutter_the_stated_offset_is_the_dark(path):
         result = acquire_stack(bench, StackPlan(Z), path).phase
     assert (Run(path).image("darks", 0) == 500).all()
     assert not result.notes
+
+
+def test_an_unverified_sign_is_said_by_every_later_reconstruction(cli, path, tmp_path):
+    config = load_bench("sim", {"camera": {"sensor_shape": [64, 64]}})
+    stage = config.stage.model_copy(update={"direction": None})
+    with open_bench(config.model_copy(update={"stage": stage})) as bench:
+        acquire_stack(bench, StackPlan(Z), path)
+    done = cli("reconstruct", path, "-o", tmp_path / "phase.npy", "--method", "gp-tie")
+    assert "sign is unverified" in done.stdout
