@@ -46,24 +46,31 @@ def bare_transforms(shape):
     return run
 
 
+def hotopy_s(shape, optics):
+    stack = noise_stack(9, shape)
+    solver = hotopy_linear(shape, exponential_schedule(optics), optics, device=DEVICE)
+    return median_s(lambda: solver(stack), 5)
+
+
 def speed_rows():
+    # GP-TIE's set-up makes the process reuse freed memory, which speeds HoToPy up as well.
+    alone_s = {case: hotopy_s(*case) for case in sorted(CASES, key=lambda case: case[0])}
     GPTIE((64, 64), [-1, 1], FINE_PIXELS, device=DEVICE)(noise_stack(2, (64, 64)))
     for shape, optics in CASES:
         z_um, stack = exponential_schedule(optics), noise_stack(9, shape)
         set_up = elapsed_s(lambda: GPTIE(shape, z_um, optics, device=DEVICE)(stack))  # noqa: B023
         ours = GPTIE(shape, z_um, optics, device=DEVICE)
-        hotopy = hotopy_linear(shape, z_um, optics, device=DEVICE)
-        ours_s, hotopy_s = (median_s(lambda f=f, s=stack: f(s), 11) for f in (ours, hotopy))
+        ours_s = median_s(lambda f=ours, s=stack: f(s), 21)
+        peer_s = (alone_s[shape, optics], hotopy_s(shape, optics))
         waveorder = "not run"
-        if DEVICE == "cpu" and optics is FINE_PIXELS:
+        if DEVICE == "cpu" and optics is FINE_PIXELS and shape[0] <= 1024:
             peer = waveorder_linear(shape, z_um, optics)
             waveorder = f"{1000 * median_s(lambda f=peer, s=stack: f(s), 3):.0f}"
         yield (
             f"{shape[0]}×{shape[1]}",
             optics.pixel_um,
             f"{1000 * ours_s:.1f}",
-            f"{1000 * hotopy_s:.1f}",
-            f"**{hotopy_s / ours_s:.1f}×**",
+            *(f"{1000 * seconds:.0f} (**{seconds / ours_s:.1f}×**)" for seconds in peer_s),
             waveorder,
             f"{1000 * median_s(bare_transforms(shape)):.1f}",
             f"{1000 * set_up:.0f}",
@@ -75,10 +82,15 @@ def delay_after_last_frame_s(folder):
     from phasescope.devices import open_bench, replay_bench
 
     frames, taken, solved = noise_stack(9, (1024, 1024)), [], []
-    with open_bench(replay_bench(frames, exposure_ms=33), realtime=True) as bench:
+
+    def play(state):
+        return frames[len(taken) % 9] if bench.shutter.is_open else frames[0] // 40
+
+    settings = {"camera": {"sensor_shape": [1024, 1024]}}
+    with open_bench(replay_bench(play, exposure_ms=33, overrides=settings), realtime=True) as bench:
         acquire_stack(
             bench,
-            StackPlan(bench_schedule(bench), timepoints=7, interval_s=1.5),
+            StackPlan(bench_schedule(bench), timepoints=5, interval_s=1.5),
             folder / "run.ome.zarr",
             on_frame=lambda t, plane, image: taken.append(time.perf_counter()),
             on_phase=lambda t, result: solved.append(time.perf_counter()),
@@ -101,7 +113,13 @@ def frames_held(folder):
 
 
 if __name__ == "__main__":
-    times = ["GP-TIE, ms", "HoToPy, ms", "Lead", "waveorder, ms", "5 FFTs, ms"]
+    times = [
+        "GP-TIE, ms",
+        "HoToPy alone, ms",
+        "HoToPy after ours, ms",
+        "waveorder, ms",
+        "5 FFTs, ms",
+    ]
     table(["9 planes of", "Pixel, µm", *times, "Set-up and first solve, ms"], speed_rows())
     if DEVICE == "cpu":
         with tempfile.TemporaryDirectory() as folder:

@@ -1,6 +1,7 @@
 """What every method does first: check the z list and the frames, and take out dark and flat."""
 
 import math
+import statistics
 import warnings
 from typing import Any, Protocol
 
@@ -156,7 +157,7 @@ class BlankCheck:
         self._z_um = z_um
         self._means: dict[int, float] = {}
         self._uniform: list[int] = []
-        self._columns: dict[int, NDArray[Any]] = {}
+        self._lines: dict[int, NDArray[Any]] = {}
 
     def note(self, plane: int, frame: Any, mean: float) -> None:
         """`frame` is the raw frame, and `mean` its mean after dark and flat."""
@@ -169,7 +170,7 @@ class BlankCheck:
             raise self._blank(plane, "it holds no light above the dark level")
         self._means[plane] = mean
         pixels = np.asarray(frame.cpu() if isinstance(frame, torch.Tensor) else frame)
-        self._columns[plane] = pixels[:, :: pixels.shape[1] // 4].copy()
+        self._lines[plane] = pixels[len(pixels) // 8 :: len(pixels) // 4].T.copy("K")
         corner = pixels[0, 0]
         if (pixels[len(pixels) // 2] == corner).all() and (pixels == corner).all():
             self._uniform.append(plane)
@@ -180,10 +181,10 @@ class BlankCheck:
                 "Every frame is blank: all its pixels have one value. Check that the camera saw "
                 "light and was not saturated."
             )
-        usual = float(np.median(list(self._means.values())))
+        usual = statistics.median(self._means.values())
         for plane, mean in self._means.items():
             if mean < _BLANK_LEVEL * usual and (
-                mean < _UNLIT_LEVEL * usual or not shows_a_picture(self._columns[plane])
+                mean < _UNLIT_LEVEL * usual or not shows_a_picture(self._lines[plane])
             ):
                 raise self._blank(plane, f"it has {mean / usual:.0%} of the others' light")
         for plane in self._uniform:

@@ -57,10 +57,10 @@ def transform(image: torch.Tensor, columns: int) -> torch.Tensor:
 
 def inverse_transform(spectrum: torch.Tensor, width: int) -> torch.Tensor:
     columns, height = spectrum.shape
-    rows = spectrum.new_empty((height, width // 2 + 1))
-    rows[:, :columns] = torch.fft.ifft(spectrum).mT
-    rows[:, columns:] = 0
-    return torch.fft.irfft(rows, n=width)
+    whole = torch.fft.ifft(spectrum)
+    if (missing := width // 2 + 1 - columns) > 0:
+        whole = torch.cat([whole, whole.new_zeros((missing, height))])
+    return torch.fft.irfft(whole.mT, n=width)
 
 
 def block_means(image: torch.Tensor, block: tuple[int, int]) -> torch.Tensor:

@@ -19,6 +19,7 @@ _NOISE_ROWS = 16
 class Stream:
     """`add` each plane once, in any order, then `finish`."""
 
+    @torch.inference_mode()
     def __init__(self, prepared: Prepared) -> None:
         self._prepared = prepared
         self._grid = grid = prepared.grid
@@ -33,24 +34,27 @@ class Stream:
         self._white_noise = 0.0
         self._remainder = torch.zeros((), device=grid.device)
 
+    @torch.inference_mode()
     def add(self, plane: int, frame: Any) -> None:
         prepared, image = self._prepared, self._grid.inside(self._padded)
         mean = self._load(plane, frame, image)
         if prepared.mirrored and prepared.in_focus and abs(prepared.z_um[plane]) <= 1e-9:
             return
-        image.div_(mean).sub_(1)
+        image -= mean
         terms = [(self._phase_spectrum, prepared.weights.phase(plane))]
         if self._focus is not None and not prepared.in_focus:
             terms.append((self._focus, prepared.weights.intensity(plane)))
-        self._fold(terms)
+        self._fold(terms, mean)
 
+    @torch.inference_mode()
     def add_mirrored(self, up: int, upper: Any, down: int, lower: Any) -> None:
         """Planes at ±z in one transform, for a mirrored schedule that has a plane in focus."""
         image = self._grid.inside(self._padded)
-        image /= self._load(up, upper, image)
-        image.sub_(self._spare, alpha=1 / self._load(down, lower, self._spare))
-        self._fold([(self._phase_spectrum, self._prepared.weights.phase(up))])
+        mean = self._load(up, upper, image)
+        image.sub_(self._spare, alpha=mean / self._load(down, lower, self._spare))
+        self._fold([(self._phase_spectrum, self._prepared.weights.phase(up))], mean)
 
+    @torch.inference_mode()
     def finish(self) -> PhaseResult:
         prepared, grid = self._prepared, self._grid
         if self._missing or self._focus is None:
@@ -105,7 +109,7 @@ class Stream:
             self._focus = share if self._focus is None else self._focus.add_(share)
         return mean
 
-    def _fold(self, terms: list[tuple[torch.Tensor, torch.Tensor]]) -> None:
+    def _fold(self, terms: list[tuple[torch.Tensor, torch.Tensor]], mean: float) -> None:
         spectrum = transform(self._padded, max(len(weights) for _, weights in terms))
         for total, weights in terms:
-            total[: len(weights)].addcmul_(spectrum[: len(weights)], weights)
+            total[: len(weights)].addcmul_(spectrum[: len(weights)], weights, value=1 / mean)
