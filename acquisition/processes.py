@@ -42,7 +42,11 @@ def run_in_process(
     """
     progress, callbacks = progress or Progress(), callbacks or {}
     command = [sys.executable, "-c", _START, *sys.path]
-    child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    # Threads that spin while they wait would take cores from the window, whatever their priority.
+    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
+    child = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+    )
     assert child.stdin is not None and child.stdout is not None
     try:
         _send(child.stdin, function, args, kwargs, list(callbacks))
@@ -103,7 +107,7 @@ def _pass_on_cancel(child: subprocess.Popen[bytes], progress: Progress) -> None:
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19))
     # The job may print, and on Windows a thread that waits on stdin blocks the loading of DLLs.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -13,7 +13,7 @@ from timing import table
 PHASESCOPE = [sys.executable, "-m", "phasescope.cli"]
 # 1,619² holds ten times the pixels of 512².
 SIDES = (161, 512, 1619)
-PAIRS = (100, 1000, 10_000)
+PAIRS = (30, 300, 3000)
 
 
 def cost(command, folder):
