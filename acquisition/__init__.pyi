@@ -1,3 +1,7 @@
+from .calibration import calibrate as calibrate
+from .calibration import ensure_calibration as ensure_calibration
+from .calibration import load_calibration as load_calibration
+from .calibration import set_photon_level as set_photon_level
 from .engine import Engine as Engine
 from .engine import Frame as Frame
 from .engine import acquire as acquire
@@ -22,7 +26,3 @@ from .stack_plan import stack_duration_s as stack_duration_s
 from .sweep import SweepPlan as SweepPlan
 from .sweep import SweepWatch as SweepWatch
 from .sweep import run_sweep as run_sweep
-from .calibration import calibrate as calibrate
-from .calibration import ensure_calibration as ensure_calibration
-from .calibration import load_calibration as load_calibration
-from .calibration import set_photon_level as set_photon_level
