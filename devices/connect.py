@@ -105,7 +105,7 @@ def _give_up(failed: dict[str, DeviceError], safety: Safety) -> NoReturn:
 def _start_core(config: BenchConfig, undo: ExitStack, failed: dict[str, DeviceError]) -> Core:
     roles = [role for role, section in config.devices.items() if section.driver == MICRO_MANAGER]
     if (section := config.micro_manager) is None or not roles:
-        return Core()
+        return Core.for_python_devices()
     title = f"Micro-Manager configuration {section.config}"
     link = DeviceLink(roles[0], title, section.timeout_s, StopLatch())
     undo.callback(link.close)
@@ -113,7 +113,7 @@ def _start_core(config: BenchConfig, undo: ExitStack, failed: dict[str, DeviceEr
         core = link.call("load", lambda: Core.for_micro_manager(section))
     except DeviceError as error:
         failed.update(dict.fromkeys(roles, error))
-        return Core()
+        return Core.for_python_devices()
 
     @undo.callback
     def unload() -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self, cast
 
 from pymmcore_plus import CMMCorePlus
@@ -27,6 +28,11 @@ class Core(UniMMCore):
     has_hung = False
     """Whether a call to a C++ device was still running when that device was given up."""
     _recipes: dict[str, tuple[str, str, str, dict[str, str]]]
+
+    @classmethod
+    def for_python_devices(cls) -> Self:
+        """Given no folder, the library looks for Micro-Manager and logs its absence in red."""
+        return cls(mm_path=str(Path(__file__).parent))
 
     @classmethod
     def for_micro_manager(cls, section: MicroManagerSection) -> Self:

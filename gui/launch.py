@@ -12,7 +12,7 @@ def why_no_window() -> str | None:
     """None if a window can open here; otherwise the cause and its remedy."""
     needed = all(map(find_spec, ("napari", "pyqtgraph", "qtpy")))
     if not (needed and any(map(find_spec, ("PyQt6", "PySide6")))):
-        return 'The windows need napari and Qt. Install them with: pip install "phasescope[gui]"'
+        return 'The windows need napari and Qt. In the clone, run: pip install ".[gui]"'
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
         return "There is no screen to open a window on. Use a desktop session or `ssh -X`."
     return None

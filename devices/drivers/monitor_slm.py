@@ -55,7 +55,7 @@ class _WindowProcess:
 
     def __init__(self, *arguments: str) -> None:
         if importlib.util.find_spec("qtpy") is None:
-            raise RuntimeError('a window needs Qt: pip install "phasescope[gui]"')
+            raise RuntimeError('a window needs Qt. In the clone, run: pip install ".[gui]"')
         environment = {name: value for name, value in os.environ.items() if name not in _SCALING}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.slm_window", *arguments],

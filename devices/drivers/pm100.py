@@ -17,7 +17,9 @@ class Pm100Meter(PowerSensor):
         try:
             import pyvisa
         except ImportError:
-            raise RuntimeError('it needs PyVISA: pip install "phasescope[power-meter]"') from None
+            raise RuntimeError(
+                'it needs PyVISA. In the clone, run: pip install ".[power-meter]"'
+            ) from None
         self._visa: Any = pyvisa
         self._settings = (
             "CONF:POW",

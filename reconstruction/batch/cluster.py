@@ -66,7 +66,9 @@ def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('--scheduler needs Dask: pip install "phasescope[cluster]"') from None
+        raise InputError(
+            '--scheduler needs Dask. In the clone, run: pip install ".[cluster]"'
+        ) from None
     try:
         return Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -149,3 +149,12 @@ def test_the_replaying_camera_plays_its_frames_at_its_pace():
         start = bench.now()
         assert np.array_equal([bench.camera.snap() for _ in range(4)], frames[[0, 1, 2, 0]])
         assert bench.now() - start == pytest.approx(0.2)
+
+
+def test_a_bench_of_python_devices_does_not_look_for_micro_manager(monkeypatch):
+    looked = []
+    monkeypatch.setattr(
+        "pymmcore_plus.core._mmcore_plus.find_micromanager", lambda: looked.append(True)
+    )
+    open_bench("sim").close()
+    assert not looked

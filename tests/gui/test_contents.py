@@ -80,4 +80,4 @@ def test_plain_errors_without_a_file_or_a_screen(cli, tmp_path, monkeypatch):
     finished = cli("gui")
     assert (finished.status, "no screen" in finished.stderr) == (1, True)
     monkeypatch.setattr("phasescope.gui.launch.find_spec", lambda name: None)
-    assert "phasescope[gui]" in why_no_window()
+    assert ".[gui]" in why_no_window()
