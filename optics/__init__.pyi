@@ -18,6 +18,7 @@ from .progress import Progress as Progress
 from .propagation import defocus_kernel as defocus_kernel
 from .propagation import defocus_rate as defocus_rate
 from .propagation import propagate as propagate
+from .propagation import source_blur as source_blur
 from .propagation import squared_frequencies as squared_frequencies
 from .result import PhaseResult as PhaseResult
 from .wave_model import WaveModel as WaveModel

@@ -36,6 +36,15 @@ def defocus_kernel(f2: torch.Tensor, z_um: float, optics: Optics) -> torch.Tenso
     return torch.polar(pupil, -z_um * defocus_rate(f2, optics))
 
 
+def source_blur(
+    z_um: torch.Tensor, condenser_na: float, frequency: torch.Tensor, optics: Optics
+) -> torch.Tensor:
+    """(plane, frequency): the spectrum, 2·J₁(x)/x, of the disc that the condenser blurs by."""
+    radii_um = (z_um * condenser_na).abs() / optics.immersion_index
+    x = (2 * math.pi * radii_um[:, None] * frequency).clamp(min=1e-6)
+    return 2 * torch.special.bessel_j1(x) / x
+
+
 def propagate(field: torch.Tensor, z_um: float, optics: Optics) -> torch.Tensor:
     """The field that the objective forms at a defocus of `z_um`. The grid is periodic."""
     shape = (field.shape[-2], field.shape[-1])

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...optics import Optics, defocus_rate
+from ...optics import Optics, defocus_rate, source_blur
 from .grid import Grid
 from .regression import focus_weights, unit_response
 
@@ -74,14 +74,7 @@ def _ring_weights(
     rate = defocus_rate(frequency**2, optics)
     value, slope = focus_weights(z_um, rate)
     chi = rate[:, None] * z_um
-    visibility = _source_blur(z_um, frequency, optics)
+    visibility = source_blur(z_um, optics.na_illumination or 0.0, frequency, optics).T
     # Eq. 3: a weak object's planes hold 2Φ sin χ − 2U cos χ.
     phase = unit_response(slope / (2 * rate[:, None]), 2 * chi.sin() * visibility, chi)
     return phase, unit_response(value, chi.cos() * visibility, chi)
-
-
-def _source_blur(z_um: torch.Tensor, frequency: torch.Tensor, optics: Optics) -> torch.Tensor:
-    """The transfer of the disc, of radius |z|·NA/n, by which an extended source blurs plane z."""
-    slope = (optics.na_illumination or 0.0) / optics.immersion_index
-    x = (2 * math.pi * slope * frequency[:, None] * z_um.abs()).clamp(min=1e-6)
-    return 2 * torch.special.bessel_j1(x) / x
