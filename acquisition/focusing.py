@@ -7,6 +7,7 @@ import numpy as np
 from ..devices import Bench
 from ..optics import InputError, Progress
 from ..reconstruction.focus import find_focus
+from ..reconstruction.frames import middle
 from .engine import Engine, shot
 
 DEFAULT_RANGE_UM = 60.0
@@ -66,8 +67,7 @@ def _scan(
     frames, reached = [], []
     for frame in engine.run([shot(z_um=float(z)) for z in positions]):
         progress.update(len(frames) / len(positions), "Looking for focus")
-        top, left = (max(0, (side - _LARGEST_SIDE) // 2) for side in frame.image.shape)
-        frames.append(frame.image[top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE].copy())
+        frames.append(frame.image[middle(frame.image.shape, _LARGEST_SIDE)].copy())
         reached.append((frame.settings["z_um"] - around_um) * scale)
     if len(set(reached)) < 2:
         return None

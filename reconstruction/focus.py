@@ -15,7 +15,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 
 from ..optics import InputError, Optics, defocus_rate, squared_frequencies
-from .frames import Stack, checked_shape, checked_z
+from .frames import Stack, checked_shape, checked_z, middle
 from .measurement import Measurement
 from .quality import taper
 
@@ -176,10 +176,9 @@ def _ring_power(
     frame: torch.Tensor, edges: torch.Tensor, pixel_um: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The power and the number of frequencies in each ring, for the middle of the frame."""
-    top, left = (max(0, (side - _LARGEST_SIDE) // 2) for side in frame.shape)
-    middle = frame[top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE].cpu()
-    height, width = middle.shape
-    spectrum = torch.fft.rfft2((middle / middle.mean() - 1) * taper(middle.shape)).flatten()
+    patch = frame[middle(frame.shape, _LARGEST_SIDE)].cpu()
+    height, width = patch.shape
+    spectrum = torch.fft.rfft2((patch / patch.mean() - 1) * taper(patch.shape)).flatten()
     f2 = squared_frequencies((height, width), pixel_um, half=True)
     ring = torch.bucketize(f2.flatten(), edges**2)
     power = torch.bincount(ring, spectrum.real**2 + spectrum.imag**2, minlength=_RINGS + 2)

@@ -9,12 +9,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
 from ..optics import Optics, defocus_rate, squared_frequencies
-from .frames import checked_z, load_plane
+from .frames import checked_z, load_plane, middle
 
 _LARGEST_SIDE = 384
 _RINGS = 96
@@ -31,8 +30,7 @@ class FocusAid:
     def __init__(self, shape: tuple[int, ...], z_um: ArrayLike, optics: Optics) -> None:
         z = torch.from_numpy(checked_z(z_um)).float()
         height, width = (min(side, _LARGEST_SIDE) for side in shape)
-        top, left = (shape[0] - height) // 2, (shape[1] - width) // 2
-        self._middle = np.s_[top : top + height, left : left + width]
+        self._middle = middle(shape, _LARGEST_SIDE)
         self._window = torch.outer(
             *((3 * torch.hann_window(n)).clamp(max=1) for n in (height, width))
         )

@@ -3,6 +3,7 @@
 import math
 import statistics
 import warnings
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -71,6 +72,12 @@ def checked_z(z_um: ArrayLike, planes: int | None = None) -> NDArray[np.float64]
     if len(z) > MOST_PLANES:
         raise InputError(f"{len(z)} planes are past the limit of {MOST_PLANES}. Use a subset.")
     return z
+
+
+def middle(shape: Sequence[int], side: int) -> tuple[slice, ...]:
+    """Indexes at most `side` pixels of each axis, around the centre."""
+    starts = (max(0, (length - side) // 2) for length in shape)
+    return tuple(slice(start, start + side) for start in starts)
 
 
 def as_tensor(frame: Any) -> torch.Tensor:

@@ -56,11 +56,8 @@ def transform(image: torch.Tensor, columns: int) -> torch.Tensor:
 
 
 def inverse_transform(spectrum: torch.Tensor, width: int) -> torch.Tensor:
-    columns, height = spectrum.shape
-    whole = torch.fft.ifft(spectrum)
-    if (missing := width // 2 + 1 - columns) > 0:
-        whole = torch.cat([whole, whole.new_zeros((missing, height))])
-    return torch.fft.irfft(whole.mT, n=width)
+    # `contiguous` transposes tile by tile. Left to `irfft`, it takes as long as both transforms.
+    return torch.fft.irfft(torch.fft.ifft(spectrum).mT.contiguous(), n=width)
 
 
 def block_means(image: torch.Tensor, block: tuple[int, int]) -> torch.Tensor:

@@ -41,11 +41,11 @@ class Prepared:
         self.nearest = int(np.abs(z).argmin())
         self.in_focus = set(np.flatnonzero(sharp).tolist())
         order = np.argsort(z, kind="stable").tolist()
-        self.mirrored = bool(np.allclose(z[order], -z[order[::-1]], _MIRROR_TOLERANCE, 1e-9))
+        mirrored = self.in_focus and np.allclose(z[order], -z[order[::-1]], _MIRROR_TOLERANCE, 1e-9)
+        opposite = zip(order[::-1], order, strict=True) if mirrored else ()
+        self.pairs = [(up, down) for up, down in opposite if z[up] > 1e-9]
         """In a mirrored schedule, planes at ±z have opposite weights and z = 0 has none."""
-        self.pairs = [
-            (up, down) for up, down in zip(order[::-1], order, strict=True) if z[up] > 1e-9
-        ]
+        self.weightless = set(order).difference(*self.pairs) if mirrored else set()
 
     def _noise_gain(self, frequency_per_um: torch.Tensor) -> torch.Tensor:
         rings = self.weights

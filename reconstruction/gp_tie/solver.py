@@ -36,9 +36,10 @@ class GPTIE:
     def __call__(self, stack: Stack, progress: Progress | None = None) -> PhaseResult:
         prepared, progress = self._prepared, progress or Progress()
         planes = checked_shape(stack)[0]
-        checked_z(prepared.z_um, planes)
+        if planes != len(prepared.z_um):
+            checked_z(prepared.z_um, planes)
         stream, left = self.stream(), set(range(planes))
-        for up, down in prepared.pairs if prepared.mirrored and prepared.in_focus else ():
+        for up, down in prepared.pairs:
             progress.update(1 - len(left) / planes, "GP-TIE")
             stream.add_mirrored(up, stack[up], down, stack[down])
             left -= {up, down}

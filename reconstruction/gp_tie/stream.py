@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from ...optics import InputError, PhaseResult
-from ..frames import BlankCheck
+from ..frames import BlankCheck, middle
 from ..quality import white_noise
 from .grid import block_means, inverse_transform, transform
 from .noise import pixel_noise
@@ -26,7 +26,6 @@ class Stream:
         self._missing = set(range(len(prepared.z_um)))
         self._blanks = BlankCheck(prepared.z_um)
         self._padded = grid.zeros()
-        self._spare = torch.empty(grid.frame_shape, device=grid.device)
         shape = (prepared.weights.columns, grid.shape[0])
         self._phase_spectrum = torch.zeros(shape, dtype=torch.complex64, device=grid.device)
         # The image in focus: the frames taken there or, without any, the fit's spectrum.
@@ -38,7 +37,7 @@ class Stream:
     def add(self, plane: int, frame: Any) -> None:
         prepared, image = self._prepared, self._grid.inside(self._padded)
         mean = self._load(plane, frame, image)
-        if prepared.mirrored and prepared.in_focus and abs(prepared.z_um[plane]) <= 1e-9:
+        if plane in prepared.weightless:
             return
         image -= mean
         terms = [(self._phase_spectrum, prepared.weights.phase(plane))]
@@ -48,10 +47,10 @@ class Stream:
 
     @torch.inference_mode()
     def add_mirrored(self, up: int, upper: Any, down: int, lower: Any) -> None:
-        """Planes at ±z in one transform, for a mirrored schedule that has a plane in focus."""
+        """One of the schedule's pairs at ±z, in one transform."""
         image = self._grid.inside(self._padded)
-        mean = self._load(up, upper, image)
-        image.sub_(self._spare, alpha=mean / self._load(down, lower, self._spare))
+        mean, opposite = self._load(up, upper, image), image.new_empty(image.shape)
+        image.sub_(opposite, alpha=mean / self._load(down, lower, opposite))
         self._fold([(self._phase_spectrum, self._prepared.weights.phase(up))], mean)
 
     @torch.inference_mode()
@@ -102,8 +101,7 @@ class Stream:
                 weight / mean
             )
         if plane == prepared.nearest:
-            top = max(0, len(image) // 2 - _NOISE_ROWS // 2)
-            self._white_noise = white_noise(image[top : top + _NOISE_ROWS]) / mean
+            self._white_noise = white_noise(image[middle(image.shape[:1], _NOISE_ROWS)]) / mean
         if plane in prepared.in_focus:
             share = image / (mean * len(prepared.in_focus))
             self._focus = share if self._focus is None else self._focus.add_(share)
