@@ -1,11 +1,11 @@
 """What commands print: results on stdout, progress on stderr."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from ..optics import Progress
+from .outcome import add_to_json
 
 START, BENCH, PHASE, LEARNING = PANELS = (
     "Start here",
@@ -39,9 +39,10 @@ class Report:
             table.add_row(*map(str, row))
         self._console.print(table)
 
-    def data(self, value: Any) -> None:
+    def data(self, fields: dict[str, Any]) -> None:
+        """They are printed when the command ends, also if it then fails."""
         if self._as_json:
-            print(json.dumps(value, indent=2, default=str))
+            add_to_json(fields)
 
 
 @contextmanager
