@@ -13,7 +13,6 @@ from ...optics.record import Record
 from ...storage.errors import reading
 from .design import Design
 from .gerchberg_saxton import Baselines
-from .replay import Replayed
 from .setting import Setting
 from .shipped import shipped_models
 from .tensor_file import Tensors, read_tensors, under_prefix, with_prefix, write_tensors
@@ -43,7 +42,6 @@ class PhaseModel:
         self.network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         self.light, self.baselines = light.to(device), Baselines().to(device)
         self.seen: set[int] = set()
-        self._one_phase = Replayed(self.phases)
 
     @property
     def method(self) -> str:
@@ -80,7 +78,7 @@ class PhaseModel:
         counts = np.asarray(frame)
         level = self.card.setting.check_frame(counts)
         modulus = self.light.modulus(self.light.photons(counts), shift_px)
-        phase = self._one_phase(modulus[None])[0].cpu().numpy()
+        phase = self.phases(modulus[None])[0].cpu().numpy()
         geometry = self.card.setting.geometry
         return PhaseResult(
             phase,
