@@ -1,6 +1,5 @@
 """Scoring a model on a sweep, beside the classical baselines (Deng et al. 2020, Table 1)."""
 
-import math
 from collections import defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -21,7 +20,6 @@ from .spectra import MeanSpectrum
 
 TRUTH = "Displayed"
 _FINAL_NAME = {UNROLLED: "Unrolled", LS_DNN: "LS-DNN", DNN_L: LOW_BAND}
-_BATCH_PIXELS = 2**17
 _SAMPLES = 8
 
 
@@ -84,7 +82,7 @@ def evaluate(
     if not indices:
         raise InputError(f"{sweep.path} has no {split} pairs at this level. Use --split all.")
     tally = _Tally(model)
-    size = max(1, _BATCH_PIXELS // math.prod(model.object_shape))
+    size = model.batch_size
     for start in range(0, len(indices), size):
         progress.update(start / len(indices))
         moduli, truth = read_pairs(sweep, indices[start : start + size], job.level, model.light)

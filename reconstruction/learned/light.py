@@ -11,7 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from ...optics import Calibration, CameraResponse, Geometry, WaveModel
-from .photon_statistics import BRIGHTEST, RootStatistics
+from .photon_statistics import BRIGHTEST, RootStatistics, look_up
+
+_NEARLY_DARK = 1e-20  # the root of an exact 0 takes a slow path
 
 
 def fresnel_area(geometry: Geometry) -> float:
@@ -63,25 +65,24 @@ class Light(torch.nn.Module):
         for name, tensor in buffers.items():
             self.register_buffer(name, tensor, persistent=False)
 
-    def photons(self, counts: NDArray[Any]) -> torch.Tensor:
-        frame = torch.from_numpy(np.array(counts, dtype=np.float32))
-        return self.camera.photons(frame.to(self.on_sensor.device))
-
     def modulus(
-        self, photons: torch.Tensor, shift_px: tuple[float, float] = (0.0, 0.0)
+        self, counts: NDArray[Any], shift_px: tuple[float, float] = (0.0, 0.0)
     ) -> torch.Tensor:
         """Of a measured frame. `shift_px` is how far the image has drifted since calibration."""
-        root = photons.clamp(0, BRIGHTEST * (self.level + 2)).sqrt_().div_(self.statistics.unit)
-        measured = self.wave.measure(root.add_(self._frame_offset), 1.0, shift_px)
+        frame = torch.from_numpy(np.array(counts, dtype=np.float32))
+        photons = self.camera.photons(frame.to(self.on_sensor.device))
+        root = photons.clamp_(_NEARLY_DARK, BRIGHTEST * (self.level + 2)).sqrt_()
+        unit = self.statistics.unit
+        measured = self.wave.measure(root.add_(self._frame_offset, alpha=unit), unit, shift_px)
         return self._as_modulus(measured - self.wave.flat + self._blank)
 
     def simulate(self, intensity: torch.Tensor, generator: torch.Generator | None) -> torch.Tensor:
         """The modulus of a frame of this intensity: noisy with a generator, else its mean."""
         rows = self.statistics.rows(intensity)
-        root = self.statistics.mean.take(rows)
+        root = look_up(self.statistics.mean, rows)
         if generator is not None:
             noise = torch.empty_like(root).normal_(generator=generator).mul_(self._noise_scale)
-            root.addcmul_(noise, self.statistics.deviation.take(rows))
+            root.addcmul_(noise, look_up(self.statistics.deviation, rows))
         return self._as_modulus(root)
 
     def agreement(self, intensity: torch.Tensor, modulus: torch.Tensor) -> float:
@@ -96,12 +97,13 @@ class Light(torch.nn.Module):
         transmittance = self.wave.transmittance(phase)
         field = self.wave.propagate(transmittance)
         rows = self.statistics.rows(field.real.square() + field.imag.square())
-        residual = self._levelled(modulus - self._grid_offset, self.statistics.mean.take(rows))
-        back = self.wave.scatter_adjoint(field * residual.mul_(self.statistics.weight.take(rows)))
+        residual = self._levelled(modulus - self._grid_offset, look_up(self.statistics.mean, rows))
+        residual.mul_(look_up(self.statistics.weight, rows))
+        back = self.wave.scatter_adjoint(field.mul_(residual))
         return (transmittance.conj() * back).imag * self.wave.step**2
 
     def _mean_root(self, intensity: torch.Tensor) -> torch.Tensor:
-        return self.statistics.mean.take(self.statistics.rows(intensity))
+        return look_up(self.statistics.mean, self.statistics.rows(intensity))
 
     def _levelled(self, root: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
         """How far `root` lies from `like` on the sensor, once both are equally bright."""

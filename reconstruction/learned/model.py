@@ -1,6 +1,8 @@
 """A trained network with all that it needs to turn a raw frame into phase."""
 
+import math
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,9 @@ from .shipped import shipped_models
 from .tensor_file import Tensors, read_tensors, under_prefix, with_prefix, write_tensors
 
 SIMULATED = "The model was trained on a simulated bench."
+_BATCH_PIXELS = 2**17
+
+Shift = tuple[float, float]
 
 
 class ModelCard(Record):
@@ -68,17 +73,29 @@ class PhaseModel:
         return self.card.setting.geometry.object_shape
 
     @property
+    def batch_size(self) -> int:
+        """How many frames to solve at once. A small frame alone is mostly overhead."""
+        return max(1, _BATCH_PIXELS // math.prod(self.object_shape))
+
+    @property
     def notes(self) -> tuple[str, ...]:
         simulated = (SIMULATED,) if self.card.training.get("simulated") else ()
         return *self.calibration.notes, *simulated
 
-    @torch.no_grad()
-    def __call__(self, frame: ArrayLike, shift_px: tuple[float, float] = (0.0, 0.0)) -> PhaseResult:
+    def __call__(self, frame: ArrayLike, shift_px: Shift = (0.0, 0.0)) -> PhaseResult:
         """`shift_px` is the image's drift (y, x) since calibration, in camera pixels."""
-        counts = np.asarray(frame)
-        level = self.card.setting.check_frame(counts)
-        modulus = self.light.modulus(self.light.photons(counts), shift_px)
-        phase = self.phases(modulus[None])[0].cpu().numpy()
+        return self.solve([frame], [shift_px])[0]
+
+    @torch.inference_mode()
+    def solve(self, frames: Sequence[ArrayLike], shifts_px: Sequence[Shift]) -> list[PhaseResult]:
+        """Several frames at once, as suits up to `batch_size` of them."""
+        counts = [np.asarray(frame) for frame in frames]
+        levels = [self.card.setting.check_frame(frame) for frame in counts]
+        moduli = [self.light.modulus(*both) for both in zip(counts, shifts_px, strict=True)]
+        phases = self.phases(torch.stack(moduli)).cpu().numpy()
+        return list(map(self._result, phases, shifts_px, levels))
+
+    def _result(self, phase: NDArray[np.float32], shift_px: Shift, level: float) -> PhaseResult:
         geometry = self.card.setting.geometry
         return PhaseResult(
             phase,

@@ -28,8 +28,7 @@ _CACHE_BYTES = 2**28
 
 
 def read_modulus(sweep: SweepRun, index: int, level: int, light: Light) -> torch.Tensor:
-    photons = light.photons(sweep.frame(index, level))
-    return light.modulus(photons, sweep.pair(index, level).shift_px)
+    return light.modulus(sweep.frame(index, level), sweep.pair(index, level).shift_px)
 
 
 def read_pairs(

@@ -50,7 +50,6 @@ class RootStatistics(torch.nn.Module):
     mean: torch.Tensor
     deviation: torch.Tensor
     weight: torch.Tensor
-    slope: torch.Tensor
 
     def __init__(self, camera: CameraResponse, level: float) -> None:
         super().__init__()
@@ -64,12 +63,17 @@ class RootStatistics(torch.nn.Module):
         weight = np.interp(nodes + _MODEL_DOUBT, nodes, slope / variance)
         weight /= np.interp(1, nodes, weight) * beam_slope
         centres = (np.arange(_TABLE_SIZE) + 0.5) * BRIGHTEST / _TABLE_SIZE
-        tables = {"mean": mean, "deviation": np.sqrt(variance), "weight": weight, "slope": slope}
+        tables = {"mean": mean, "deviation": np.sqrt(variance), "weight": weight}
         for name, values in tables.items():
             table = torch.tensor(np.interp(centres, nodes, values), dtype=torch.float32)
             self.register_buffer(name, table, persistent=False)
 
     @staticmethod
     def rows(intensity: torch.Tensor) -> torch.Tensor:
-        """Where each intensity stands in the tables, for `torch.take`."""
-        return (intensity * (_TABLE_SIZE / BRIGHTEST)).long().clamp_(0, _TABLE_SIZE - 1)
+        """Where each intensity stands in the tables, for `look_up`."""
+        return (intensity * (_TABLE_SIZE / BRIGHTEST)).int().clamp_(0, _TABLE_SIZE - 1)
+
+
+def look_up(table: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+    """`table[rows]`, in under half the time."""
+    return table.index_select(0, rows.flatten()).view(rows.shape)

@@ -9,6 +9,7 @@ from phasescope.optics import InputError
 from phasescope.optics.patterns import generate_pattern
 from phasescope.reconstruction import SweepDataset
 from phasescope.reconstruction.learned import RunReconstruction, evaluate, load_model
+from phasescope.storage import StorageError
 from phasescope.storage.sweep import SweepRun
 
 PATTERN = generate_pattern(7, 0, 32)
@@ -146,3 +147,21 @@ def test_a_run_is_a_dataset_of_photons_and_radians(sweep):
     assert float(frames.mean()) == pytest.approx(10, rel=0.1)
     shown = np.take(dataset.calibration.slm.phase_rad, generate_pattern(0, dataset.indices[1], 32))
     assert phases[1].numpy() == pytest.approx(shown)
+
+
+def test_a_run_is_solved_in_batches_that_a_damaged_frame_does_not_spoil(
+    model, tmp_path, monkeypatch
+):
+    job = RunReconstruction(model, write_sweep(tmp_path / "r.ome.zarr", 9))
+    alone = [model(job.sweep.frame(t)).phase for t in range(9)]
+    (job.sweep.path / "0/c.2.0.0.0.0").write_bytes(b"damaged")
+    sizes, phases = [], job.model.phases
+    monkeypatch.setattr(job.model, "phases", lambda m: sizes.append(len(m)) or phases(m))
+    for t in range(9):
+        if t == 2:
+            with pytest.raises(StorageError):
+                job(t)
+        else:
+            assert job(t).phase == pytest.approx(alone[t], abs=0.005)
+    assert sizes == [1, 1, 6]
+    assert job(4).phase == pytest.approx(alone[4], abs=0.005)

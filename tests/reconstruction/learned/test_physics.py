@@ -79,7 +79,7 @@ def test_synthetic_moduli_have_the_mean_and_noise_of_camera_frames(photons):
     calibration, greys = tiny_calibration(), patterns(8)
     light = light_of(calibration, photons)
     intensity = light.wave.predict(greys)
-    measured = light.modulus(light.photons(raw_frame(calibration, greys, photons)))
+    measured = light.modulus(raw_frame(calibration, greys, photons))
     mean, noisy = light.simulate(intensity, None), light.simulate(intensity, torch.manual_seed(0))
     assert light.agreement(intensity, measured) == pytest.approx(1, abs=0.04)
     assert (noisy - mean).std() / (measured - mean).std() == pytest.approx(1, abs=0.04)
@@ -111,7 +111,7 @@ def test_laser_power_does_not_change_the_phase():
     light = light_of(calibration, 10.0)
     estimate, contrasts = WienerEstimate(light, 10), []
     for photons in (8.0, 12.5):
-        modulus = light.modulus(light.photons(raw_frame(calibration, greys, photons)))
+        modulus = light.modulus(raw_frame(calibration, greys, photons))
         contrasts.append(float(estimate(modulus).std()))
     assert contrasts[0] == pytest.approx(contrasts[1], rel=0.05)
 
