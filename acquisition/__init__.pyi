@@ -17,7 +17,7 @@ from .live_modes import RollingStack as RollingStack
 from .live_solver import LivePhase as LivePhase
 from .schedule import even_schedule as even_schedule
 from .schedule import exponential_schedule as exponential_schedule
-from .schedule import sensitivity as sensitivity
+from .schedule_sensitivity import sensitivity as sensitivity
 from .stack import StackOutcome as StackOutcome
 from .stack import acquire_stack as acquire_stack
 from .stack_plan import StackPlan as StackPlan

@@ -8,7 +8,7 @@ from matplotlib.ticker import LogLocator
 
 from ..optics import InputError, Optics
 from ..storage import atomic_output
-from .schedule import sensitivity
+from .schedule_sensitivity import sensitivity
 
 _MOST_CURVES = 8
 

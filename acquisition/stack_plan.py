@@ -2,11 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from ..devices import Bench, BenchConfig
+from ..devices import BenchConfig
 from ..devices.safety import check_z
 from ..optics import InputError
-from .schedule import check_planes, exponential_schedule
+from .schedule import Schedule, check_planes
+
+if TYPE_CHECKING:  # `plan` loads no device code
+    from ..devices import Bench
 
 MOST_TIMEPOINTS = 1_000_000
 # For the estimate only: what a usual stage and camera take beyond the exposure.
@@ -37,27 +41,15 @@ class StackPlan:
             raise InputError(f"The interval must be 0 or more seconds, not {self.interval_s:g}.")
 
 
-def bench_schedule(
-    bench: Bench,
-    *,
-    alpha: float | None = None,
-    beta: float | None = None,
-    planes: int | None = None,
-    first_um: float | None = None,
-    reach_um: float | None = None,
-) -> tuple[float, ...]:
-    """The exponential schedule for this bench's optics, around where its stage was last seen."""
+def bench_schedule(bench: "Bench", **options: Any) -> tuple[float, ...]:
+    """The planes for this bench's optics, around where its stage was last seen.
+
+    The options are those of `phasescope stack`, such as `beta=2` or `z_step_um=5`.
+    """
     stage = bench.require_stage("A z-stack")
     check_z(stage.config, [], focus_um := stage.z_um)
-    return exponential_schedule(
-        bench.optics,
-        alpha=alpha,
-        beta=beta,
-        planes=planes,
-        first_um=first_um,
-        reach_um=reach_um,
-        **stage_limits(bench.config, bench.objective, focus_um),
-    )
+    limits = stage_limits(bench.config, bench.objective, focus_um)
+    return Schedule(options).z_um(bench.optics, **limits)
 
 
 def stage_limits(
@@ -73,7 +65,7 @@ def stage_limits(
     return {"step_um": stage.step_um * scale, "travel_um": max(room_um, 0.0) * scale}
 
 
-def stack_duration_s(bench: Bench, plan: StackPlan) -> float:
+def stack_duration_s(bench: "Bench", plan: StackPlan) -> float:
     """A rough estimate, from settings last read back; it never waits for a device."""
     exposure_s = bench.require_camera("A z-stack").exposure_ms / 1000
     travel_um = 2 * (plan.z_um[-1] - plan.z_um[0]) / abs(bench.defocus_per_stage_um)

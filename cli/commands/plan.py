@@ -1,20 +1,21 @@
 import math
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ...acquisition.schedule import Schedule
 from ...optics import InputError, Optics
-from .. import schedule_options as schedule
 from ..options import JsonOption, OverwriteOption
 from ..output import BENCH, Report
+from ..schedule_options import with_schedule_options
 
 PANEL = BENCH
 _DEFAULT_PLOT = Path("phasescope-plan.png")
 
 
+@with_schedule_options
 def plan(
     bench: Annotated[
         str | None, typer.Option(help="Take the optics and the stage from this bench file.")
@@ -28,24 +29,15 @@ def plan(
     travel_um: Annotated[
         float | None, typer.Option(help="How far the stage may go either way from focus.")
     ] = None,
-    alpha: schedule.Alpha = None,
-    beta: schedule.Beta = None,
-    planes: schedule.Planes = None,
-    first_um: schedule.First = None,
-    reach_um: schedule.Reach = None,
-    z_step_um: schedule.EvenStep = None,
-    z_um: schedule.ZList = None,
     plot: Annotated[
         Path | None,
         typer.Option("--plot", "-o", help=f"A .png, .svg or .pdf; by default {_DEFAULT_PLOT}."),
     ] = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    **schedule: Any,
 ) -> None:
     """Print a z-schedule and plot its sensitivity. Touches no hardware."""
-    from ...acquisition.schedule import check_planes, exponential_schedule
-    from ...acquisition.schedule_plot import plot_sensitivity
-
     report = Report(as_json)
     wavelength_um = None if wavelength_nm is None else wavelength_nm / 1000
     stated = {"wavelength_um": wavelength_um, "pixel_um": pixel_um, "na": na}
@@ -69,16 +61,16 @@ def plan(
     else:
         optics = Optics(**given)
 
-    exponential = partial(exponential_schedule, optics, **limits)
-    shape = {"alpha": alpha, "beta": beta, "first_um": first_um, "reach_um": reach_um}
-    chosen = schedule.chosen_schedule(exponential, z_um, z_step_um, planes, **shape)
-    check_planes(chosen)
-    path = plot or _DEFAULT_PLOT
-    plot_sensitivity(chosen, optics, path, overwrite or plot is None)
+    chosen = Schedule(schedule).z_um(optics, **limits)
     report.say(f"{len(chosen)} planes, z in µm: {','.join(f'{z:g}' for z in chosen)}")
     if max(map(abs, chosen)) > limits.get("travel_um", math.inf):
         report.say(f"The stage cannot take it: its travel is ±{limits['travel_um']:g} µm.")
     if optics.effective_na < optics.na:
         report.say(f"The pixels limit the NA to {optics.effective_na:.3g}.")
+    # Only now, since matplotlib takes longer to load than all of the above.
+    from ...acquisition.schedule_plot import plot_sensitivity
+
+    path = plot or _DEFAULT_PLOT
+    plot_sensitivity(chosen, optics, path, overwrite or plot is None)
     report.say(f"Sensitivity plot: {path}")
     report.data({"z_um": chosen, "optics": asdict(optics), "plot": path})

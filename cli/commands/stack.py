@@ -1,17 +1,17 @@
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ...optics import InputError, PhasescopeError
-from .. import schedule_options as schedule
 from ..options import BenchOption, JsonOption, OverwriteOption
 from ..output import BENCH, Report, progress_bar
+from ..schedule_options import with_schedule_options
 
 PANEL = BENCH
 
 
+@with_schedule_options
 def stack(
     run: Annotated[Path, typer.Argument(help="The run to write, NAME.ome.zarr.")],
     bench: BenchOption = "sim",
@@ -25,15 +25,9 @@ def stack(
     optical_density: Annotated[float | None, typer.Option(help="Of the ND filter.")] = None,
     sample: Annotated[str, typer.Option(help="The sample's name, kept in the run.")] = "",
     notes: Annotated[str, typer.Option(help="Kept in the run.")] = "",
-    alpha: schedule.Alpha = None,
-    beta: schedule.Beta = None,
-    planes: schedule.Planes = None,
-    first_um: schedule.First = None,
-    reach_um: schedule.Reach = None,
-    z_step_um: schedule.EvenStep = None,
-    z_um: schedule.ZList = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    **schedule: Any,
 ) -> None:
     """Take a z-stack or a time-lapse around the present focus, and save it with its phase."""
     from ...acquisition import StackPlan, acquire_stack, bench_schedule
@@ -53,9 +47,7 @@ def stack(
             connected.require_attenuator("--optical-density").set_density(optical_density)
         if exposure_ms is not None:
             connected.require_camera("A z-stack").set_exposure_ms(exposure_ms)
-        shape = {"alpha": alpha, "beta": beta, "first_um": first_um, "reach_um": reach_um}
-        exponential = partial(bench_schedule, connected)
-        chosen = schedule.chosen_schedule(exponential, z_um, z_step_um, planes, **shape)
+        chosen = bench_schedule(connected, **schedule)
         plan = StackPlan(chosen, timepoints, interval_s, autofocus, sample, notes)
         report.say(f"z in µm: {', '.join(f'{z:g}' for z in plan.z_um)}")
         with progress_bar("Taking the stack") as progress:

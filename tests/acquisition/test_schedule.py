@@ -1,16 +1,15 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phasescope.acquisition.schedule import (
-    beta_for,
-    even_schedule,
-    exponential_schedule,
-    sensitivity,
-)
+from phasescope.acquisition import even_schedule, exponential_schedule, sensitivity
+from phasescope.acquisition.schedule import Schedule
+from phasescope.acquisition.schedule.exponential import beta_for
 from phasescope.optics import InputError, Optics
 
 OPTICS = Optics(wavelength_um=0.65, pixel_um=0.31, na=0.5)
@@ -76,3 +75,47 @@ def test_even_steps_are_centred():
 def test_impossible_schedules_are_explained(options, message):
     with pytest.raises(InputError, match=message):
         exponential_schedule(OPTICS, **options)
+
+
+def test_the_options_choose_the_kind():
+    assert Schedule({"z_step_um": 5, "planes": 3, "beta": None}).z_um(OPTICS) == (-5, 0, 5)
+    assert Schedule({"z_um": "8, -2, 0"}).z_um(OPTICS, step_um=1) == (-2, 0, 8)
+    assert Schedule({"planes": 3}).z_um(OPTICS, step_um=1) == (-2, 0, 2)
+    for other in ("z_step_um", "planes", "beta"):
+        with pytest.raises(InputError, match=f"--z-um and --{other[:1]}.* conflict"):
+            Schedule({"z_um": "0, 1", other: 3})
+
+
+ONE_SIDED = """
+from .kind import PLANES, Kind, Option
+
+def _z_um(_optics, up_to_um, planes=3, **_stage):
+    return tuple(up_to_um * n / (planes - 1) for n in range(planes))
+
+KIND = Kind("One side", (PLANES, Option("up_to_um", float, "Far", "To", required=True)), _z_um)
+"""
+PLAN_WITH_ONE_MORE_FILE = """
+import pkgutil, sys
+
+def with_ours(folders, usual=pkgutil.iter_modules):
+    if list(folders)[0].endswith("schedule"):
+        sys.modules["phasescope.acquisition.schedule"].__path__.append("kinds")
+        folders = [*folders, "kinds"]
+    return usual(folders)
+
+pkgutil.iter_modules = with_ours
+from phasescope.cli.app import main
+try:
+    main(["plan", "--up-to-um", "6", "--planes", "4"])
+finally:
+    print("loaded:", *{"torch", "pymmcore_plus"} & set(sys.modules))
+"""
+
+
+def test_a_new_kind_is_one_file_and_planning_loads_no_device_code(tmp_path):
+    (tmp_path / "kinds").mkdir()
+    (tmp_path / "kinds" / "one_sided.py").write_text(ONE_SIDED)
+    command = [sys.executable, "-c", PLAN_WITH_ONE_MORE_FILE]
+    planned = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+    assert "0,2,4,6" in planned.stdout, planned.stderr
+    assert planned.stdout.strip().endswith("loaded:")

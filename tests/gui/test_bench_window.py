@@ -130,9 +130,9 @@ def test_a_background_holds_only_for_its_settings(window, bench):
     stack = window.stack
     open_tab(window, "Z-stack")
     choose(stack.schedule.spacing, "My own list")
-    type_into(stack.schedule.listed, "-8, 0, eight")
+    type_into(stack.schedule.fields["z_um"], "-8, 0, eight")
     wait_until(lambda: stack.schedule.summary.tone == "error" and not stack.acquire.isEnabled())
-    type_into(stack.schedule.listed, "-8, 0, 8")
+    type_into(stack.schedule.fields["z_um"], "-8, 0, 8")
     bench.simulator.path.set_sample("empty")
     click(stack.background)
     finished(stack.job)

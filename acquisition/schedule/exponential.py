@@ -1,19 +1,13 @@
-"""Where to take the planes of a z-stack. Every z is a defocus in µm, and schedules ascend."""
+"""The exponential spacing of the GP-TIE paper, which is the default."""
 
 import math
-from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ..optics import InputError, Optics
+from ...optics import InputError, Optics
+from .kind import FARTHEST_UM, PLANES, Kind, Option, check_distance, checked_planes
 
 DEFAULT_BETA = 4.0
-DEFAULT_PLANES = 9
-MOST_PLANES = 1001
 # The farthest distance over the nearest, as in the paper's experiment.
 _DEFAULT_SPAN = 64
-_NEAREST_UM, _FARTHEST_UM = 1e-3, 1e6
 
 
 def beta_for(alpha: float) -> float:
@@ -53,17 +47,17 @@ def exponential_schedule(
         raise InputError("α and β say the same thing in two ways. Give only one.")
     for name, value in (("first plane", first_um), ("reach", reach_um)):
         if value is not None:
-            _check_distance(name, value)
+            check_distance(name, value)
     if not travel_um >= 0:
         raise InputError(f"The travel must be a positive distance in µm, not {travel_um:g}.")
-    if not 0 <= step_um < math.inf:
+    if not (step_um == 0 or 1e-9 < step_um < math.inf):
         raise InputError(f"The stage's step must be 0 or a positive distance, not {step_um:g}.")
     ratio = beta_for(alpha) if alpha is not None else DEFAULT_BETA if beta is None else beta
     if not 1 < ratio <= 100:
         raise InputError(f"β must be above 1 and at most 100, not {ratio:g}. Try 2 or 4.")
 
     first = max(first_um or first_plane_um(optics, alpha_for(ratio)), step_um)
-    farthest = min(reach_um or _FARTHEST_UM, travel_um)
+    farthest = min(reach_um or FARTHEST_UM, travel_um)
     if not first <= farthest:
         raise InputError(
             f"The nearest plane lies at ±{first:.3g} µm, but only ±{farthest:.3g} µm is within "
@@ -73,79 +67,41 @@ def exponential_schedule(
     if planes is None:
         distances = _up_to(first, ratio, end)
     else:
-        count = _checked_planes(planes) // 2
+        count = checked_planes(planes) // 2
         span = (count - 1) * math.log(ratio) - 1e-9
         if alpha is None and beta is None and (reach_um or span > math.log(end / first)):
-            distances = np.geomspace(first, end, count)
+            distances = [first * (end / first) ** (n / max(count - 1, 1)) for n in range(count)]
         elif span > math.log(farthest / first):
             raise InputError(
                 f"{planes} planes with β = {ratio:.3g} go beyond ±{farthest:.4g} µm. "
                 "Ask for fewer planes or a smaller β."
             )
         else:
-            distances = first * ratio ** np.arange(count)
+            distances = [first * ratio**n for n in range(count)]
 
     if step_um:
-        last_step = np.floor(farthest / step_um + 1e-9)
-        distances = step_um * np.minimum(np.round(distances / step_um), last_step)
+        last_step = math.floor(farthest / step_um + 1e-9)
+        distances = [step_um * min(round(z / step_um), last_step) for z in distances]
     side = sorted({round(float(distance), 4) for distance in distances})
     focus = [] if planes is not None and planes % 2 == 0 else [0.0]
     return (*(-z for z in reversed(side)), *focus, *side)
 
 
-def even_schedule(step_um: float, planes: int = DEFAULT_PLANES) -> tuple[float, ...]:
-    _check_distance("step", step_um)
-    middle = (_checked_planes(planes) - 1) / 2
-    return tuple(round((plane - middle) * step_um, 6) for plane in range(planes))
-
-
-def check_planes(z_um: tuple[float, ...]) -> None:
-    if not all(abs(z) <= _FARTHEST_UM for z in z_um):
-        raise InputError(f"Each plane's z must be a number of µm within ±{_FARTHEST_UM:,.0f}.")
-    if len(set(z_um)) < 2 or len(z_um) > MOST_PLANES:
-        raise InputError(
-            f"A stack takes from 2 to {MOST_PLANES} planes at different z. "
-            f"This list has {len(set(z_um))}."
-        )
-
-
-@dataclass(frozen=True)
-class Sensitivity:
-    """|sin χ| (GP-TIE, Eq. 4) for each defocus distance, and the best of them."""
-
-    frequency_per_um: NDArray[np.float64]
-    per_plane: dict[float, NDArray[np.float64]]
-    best: NDArray[np.float64]
-
-
-def sensitivity(z_um: tuple[float, ...], optics: Optics) -> Sensitivity:
-    distances = sorted({abs(z) for z in z_um} - {0.0})
-    if not distances:
-        raise InputError("A schedule needs at least one plane away from focus.")
-    wavelength = optics.medium_wavelength_um
-    highest = optics.effective_na / optics.wavelength_um
-    lowest = min(highest / 10, math.sqrt(0.02 / (math.pi * wavelength * distances[-1])))
-    frequency = np.geomspace(lowest, highest, 1200)
-    curves = {z: np.abs(np.sin(math.pi * wavelength * z * frequency**2)) for z in distances}
-    return Sensitivity(frequency, curves, np.max(list(curves.values()), axis=0))
-
-
-def _up_to(first: float, ratio: float, farthest: float) -> NDArray[np.floating]:
+def _up_to(first: float, ratio: float, farthest: float) -> list[float]:
     """first·ratioⁿ; the last one is pulled in to `farthest`, unless it would add little."""
     count = math.floor(math.log(farthest / first) / math.log(ratio) + 0.75) + 1
-    _checked_planes(2 * count + 1)
-    return np.minimum(first * ratio ** np.arange(count), farthest)
+    checked_planes(2 * count + 1)
+    return [min(first * ratio**n, farthest) for n in range(count)]
 
 
-def _check_distance(name: str, value_um: float) -> None:
-    if not _NEAREST_UM <= value_um <= _FARTHEST_UM:
-        raise InputError(
-            f"The {name} must be a positive distance, from {_NEAREST_UM:g} to "
-            f"{_FARTHEST_UM:,.0f} µm, not {value_um:g}."
-        )
-
-
-def _checked_planes(planes: int) -> int:
-    if not 2 <= planes <= MOST_PLANES:
-        raise InputError(f"A stack takes from 2 to {MOST_PLANES} planes, not {planes}.")
-    return planes
+KIND = Kind(
+    "Exponential",
+    (
+        PLANES,
+        Option("alpha", float, "The least sensitivity α, such as 0.866."),
+        Option("beta", float, "The ratio β of successive distances; 4 by default.", "Ratio β"),
+        Option("first_um", float, "The nearest defocus; else from the optics."),
+        Option("reach_um", float, "The farthest defocus; else 64 times the first.", "Reach"),
+    ),
+    exponential_schedule,
+)
