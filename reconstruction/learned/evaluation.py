@@ -21,6 +21,7 @@ from .spectra import MeanSpectrum
 TRUTH = "Displayed"
 _FINAL_NAME = {UNROLLED: "Unrolled", LS_DNN: "LS-DNN", DNN_L: LOW_BAND}
 _SAMPLES = 8
+_FEW_IMAGES = 20
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ def evaluate(
     two_points.pop(HIGH_BAND, None)
     trained_on = sum(fingerprint(sweep.pattern(index)) in model.seen for index in indices)
     notes = job.notes
+    if len(indices) < _FEW_IMAGES:
+        notes += (
+            f"The scores rest on only {len(indices)} image(s), and vary much from image to image. "
+            "For a figure to quote, score a sweep of other patterns with --split all.",
+        )
     if trained_on:
         notes += (
             f"{trained_on} of these patterns were used in training, which flatters the model.",
@@ -112,10 +118,9 @@ def evaluate(
 
 def _outputs(model: PhaseModel, moduli: torch.Tensor) -> dict[str, torch.Tensor]:
     """In radians, but for DNN-H's, which is a filtered image."""
-    light = model.light
-    outputs = model.baselines(light, moduli) | model.network.parts(light, moduli)
+    outputs = model.comparisons(moduli)
     for name in outputs.keys() - {HIGH_BAND}:
-        outputs[name] = outputs[name].clamp(*light.phase_limits)
+        outputs[name] = outputs[name].clamp(*model.light.phase_limits)
     return outputs | {_FINAL_NAME[model.method]: model.phases(moduli)}
 
 

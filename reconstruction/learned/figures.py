@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ...storage import atomic_output, refuse_existing
+from ...storage import atomic_output, refuse_existing, require_writable
 from .evaluation import TRUTH, Evaluation
 from .ls_dnn import HIGH_BAND
 from .resolution import DISTANCES_PX, point_columns
@@ -18,6 +18,7 @@ def figure_folder(chosen: Path | None, model_name: str, overwrite: bool = False)
     if chosen is not None:
         for name in _FILES:
             refuse_existing(chosen / name, overwrite)
+        require_writable(chosen / _FILES[0])
         return chosen
     names = (f"{model_name}-evaluation{f'-{n}' if n > 1 else ''}" for n in count(1))
     return next(Path(name) for name in names if overwrite or not Path(name).exists())

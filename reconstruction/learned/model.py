@@ -26,11 +26,15 @@ Shift = tuple[float, float]
 
 
 class ModelCard(Record):
-    """What a model file says of itself. `training` is for people to read."""
+    """What a model file says of itself. `training` is for people to read.
+
+    `negated` says that the setting has the other sign than the weights were trained with.
+    """
 
     design: Design
     setting: Setting
     training: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies defaults)
+    negated: bool = False
 
 
 def fingerprint(pattern: NDArray[np.uint8]) -> int:
@@ -42,10 +46,13 @@ class PhaseModel:
 
     def __init__(self, card: ModelCard, device: torch.device, name: str = "") -> None:
         self.card, self.device, self.name = card, device, name
-        light = card.setting.light(card.design.grid_step)
-        self.network = card.design.build(light)
+        setting, step = card.setting, card.design.grid_step
+        light = setting.light(step)
+        as_trained = setting.with_other_sign().light(step) if card.negated else light
+        self.network = card.design.build(as_trained)
         self.network.to(device, memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         self.light, self.baselines = light.to(device), Baselines().to(device)
+        self._as_trained, self._sign = as_trained.to(device), -1 if card.negated else 1
         self.seen: set[int] = set()
 
     @property
@@ -111,7 +118,14 @@ class PhaseModel:
     @torch.no_grad()
     def phases(self, moduli: torch.Tensor) -> torch.Tensor:
         """Within the SLM's range, which is all that the network has seen."""
-        return self.network(self.light, moduli).clamp(*self.light.phase_limits)
+        return (self._sign * self.network(self._as_trained, moduli)).clamp(*self.light.phase_limits)
+
+    @torch.no_grad()
+    def comparisons(self, moduli: torch.Tensor) -> dict[str, torch.Tensor]:
+        """The classical baselines and the network's partial results, by name."""
+        light = self._as_trained
+        outputs = self.baselines(light, moduli) | self.network.parts(light, moduli)
+        return {name: self._sign * output for name, output in outputs.items()}
 
     def for_calibration(self, calibration: Calibration) -> "PhaseModel":
         """The same network for another night on the same bench, at the model's EM gain."""
@@ -119,7 +133,9 @@ class PhaseModel:
 
     def for_setting(self, setting: Setting) -> "PhaseModel":
         self.card.setting.check_setting(setting)
-        model = PhaseModel(self.card.replace(setting=setting), self.device, self.name)
+        negated = self.card.negated != self.card.setting.has_other_sign(setting)
+        card = self.card.replace(setting=setting, negated=negated)
+        model = PhaseModel(card, self.device, self.name)
         model.restore(self.tensors())
         return model
 
@@ -138,7 +154,8 @@ class PhaseModel:
     def save(self, path: Path, overwrite: bool = False) -> None:
         """Kernels are stored in half precision, which is far finer than the noise."""
         tensors = {name: t.half() if t.ndim == 4 else t for name, t in self.tensors().items()}
-        write_tensors(path, "model", self.card.model_dump(mode="json"), tensors, overwrite)
+        card = self.card.model_dump(mode="json", exclude=None if self.card.negated else {"negated"})
+        write_tensors(path, "model", card, tensors, overwrite)
 
 
 def load_model(model: str | Path, device: str | torch.device | None = None) -> PhaseModel:

@@ -55,10 +55,24 @@ class Setting(Record):
     def light(self, grid_step: float) -> Light:
         return Light(self.calibration, self.camera, self.photons, grid_step)
 
-    def check_setting(self, other: "Setting") -> None:
-        """Alignment, beam and camera response may differ, since their new values are used."""
+    def with_other_sign(self) -> Self:
+        """(φ, z) and (−φ, −z) give the same frames."""
+        slm = self.slm.replace(phase_rad=[0.0 - phase for phase in self.slm.phase_rad])
+        geometry = self.geometry.replace(defocus_um=-self.geometry.defocus_um)
+        return self.replace(calibration=self.calibration.replace(slm=slm, geometry=geometry))
+
+    def has_other_sign(self, other: "Setting") -> bool:
         other.calibration.require("geometry", "slm")
-        theirs = other._facts()
+        defocus = self.geometry.defocus_um * other.geometry.defocus_um
+        return defocus < 0 and self._farthest_rad * other._farthest_rad < 0
+
+    @property
+    def _farthest_rad(self) -> float:
+        return max(self.slm.phase_rad, key=abs)
+
+    def check_setting(self, other: "Setting") -> None:
+        """Alignment, beam, camera response and sign may differ, since the new ones are used."""
+        theirs = (other.with_other_sign() if self.has_other_sign(other) else other)._facts()
         differences = [
             f"{name} {_shown(theirs[name][0])}, where the model's is {_shown(ours)}"
             for name, (ours, tolerance) in self._facts().items()
@@ -73,7 +87,6 @@ class Setting(Record):
     def _facts(self) -> dict[str, tuple[Any, float]]:
         """What the weights depend on, each with the share by which it may differ."""
         geometry, settings = self.geometry, self.calibration.settings
-        curve = self.slm.phase_rad
         return {
             "a frame size of": (geometry.camera_shape, 0),
             "a pattern size of": (geometry.object_shape, 0),
@@ -84,7 +97,7 @@ class Setting(Record):
             "a wavelength in nm of": (1000 * geometry.wavelength_um, 0.01),
             "a defocus in mm of": (geometry.defocus_um / 1000, 0.05),
             "an SLM pixel at the camera in µm of": (geometry.pixel_um, 0.03),
-            "an SLM phase range in rad of": (max(curve, key=abs), 0.1),
+            "an SLM phase range in rad of": (self._farthest_rad, 0.1),
         }
 
     def check_frame(self, counts: NDArray[Any]) -> float:

@@ -165,3 +165,13 @@ def test_a_run_is_solved_in_batches_that_a_damaged_frame_does_not_spoil(
             assert job(t).phase == pytest.approx(alone[t], abs=0.005)
     assert sizes == [1, 1, 6]
     assert job(4).phase == pytest.approx(alone[4], abs=0.005)
+
+
+def test_a_run_of_the_other_sign_scores_the_same(model, sweep, tmp_path):
+    other = model.card.setting.with_other_sign().calibration
+    run = write_sweep(tmp_path / "r.ome.zarr", 6, calibration=other, truth=model.calibration)
+    ours, theirs = evaluate(model, sweep), evaluate(model, run)
+    for name, row in ours.rows.items():
+        assert theirs.rows[name].psnr_db == pytest.approx(row.psnr_db, abs=0.02)
+    assert float(theirs.samples["Unrolled"].mean()) < -0.5
+    assert "only 2 image(s)" in theirs.notes[-1]

@@ -5,6 +5,7 @@ import pytest
 import torch
 from support.learning import raw_frame
 
+from phasescope.acquisition.calibration.slm_curves import with_sign
 from phasescope.optics.patterns import generate_pattern
 from phasescope.reconstruction.learned import load_model, shipped_model_for, shipped_models
 from phasescope.reconstruction.learned.scores import pcc, psnr_db
@@ -43,3 +44,18 @@ def test_a_shipped_model_reads_photographs_on_a_newly_calibrated_bench(outside_d
     report = cli("evaluate", "sim-slm-small-1-photon", run, *options).json
     assert report["pcc"] > 0.85 > report["rows"]["Gerchberg–Saxton"]["pcc"]
     assert report["psnr_db"] > 21
+
+
+@pytest.mark.parametrize("method", ["unrolled", "ls-dnn"])
+def test_a_sign_that_is_stated_after_training_negates_the_phase(method, tmp_path):
+    model = load_model(FORMAT_1 / f"{method}.safetensors")
+    with np.load(FORMAT_1 / "frame-and-phases.npz") as stored:
+        frame = stored["frame"]
+    stated = with_sign(model.calibration, None, direction=-1)
+    model.for_calibration(stated).save(tmp_path / "negated")
+    negated = load_model(tmp_path / "negated")
+    assert negated(frame).phase == pytest.approx(-model(frame).phase, abs=0.005)
+    assert negated.calibration == stated
+    assert negated.light.phase_limits[0] == -model.light.phase_limits[1]
+    back = negated.for_calibration(model.calibration)
+    assert back(frame).phase == pytest.approx(model(frame).phase, abs=0.005)
