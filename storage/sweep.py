@@ -1,6 +1,9 @@
 """Reading the pairs of a sweep run. It needs no bench, and works while the run still grows."""
 
 import math
+import os
+import shlex
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -42,6 +45,12 @@ class PairRecord:
             line["time"],
             line["settings"],
         )
+
+
+def resume_command(path: Path) -> str:
+    """To be pasted into a shell, whatever the run's name holds."""
+    words = ["phasescope", "sweep", str(path), "--resume"]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def lacking_groups(run: Run, level: int) -> list[str]:

@@ -60,7 +60,9 @@ def create_run(
         Engine(bench, progress), lambda: ensure_calibration(bench, photons, progress)
     )
     pairs = _same_count(recorded)
-    watch.say(str(_estimate(path, bench, calibration, pairs, count, progress)))
+    levels = " and ".join(f"{level:g}" for level in photons)
+    estimate = _estimate(path, bench, calibration, pairs, count, progress)
+    watch.say(f"{count:,} patterns, at {levels} photon(s) a pixel: {estimate}")
     header = _header(bench, plan, recorded, calibration, progress)
     return RunWriter.create(path, header, overwrite)
 

@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 from natsort import natsorted, ns
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ...optics import InputError, Progress
 
@@ -35,17 +35,18 @@ def scan_folder(
     folder: Path, shape: tuple[int, int], count: int | None, progress: Progress
 ) -> PatternFolder:
     """Reads every image that will be used, so that a corrupt one shows before the night."""
-    names = _image_names(folder)
     found = PatternFolder()
+    names = _image_names(folder, found.skipped)
     for done, (name, pattern) in enumerate(load_patterns(folder, names, shape)):
         progress.update(done / len(names), "Reading the patterns")
         if isinstance(pattern, InputError):
-            found.skipped.append(str(pattern).encode(errors="replace").decode())  # odd file names
+            found.skipped.append(str(pattern))
             continue
         found.files.append(name)
         found.checksums.append(checksum(pattern))
         if len(found.files) == count:
             break
+    found.skipped = [text.encode(errors="replace").decode() for text in found.skipped]  # odd names
     if not found.files:
         raise InputError(f"No image in {folder} can be read. {found.skipped[0]}")
     if count is not None and len(found.files) < count:
@@ -69,12 +70,22 @@ def load_patterns(
         try:
             return load_pattern(folder / name, shape)
         except Exception as error:  # decoders raise nearly any type on a damaged file
-            return InputError(f"{name} cannot be read: {error}")
+            return InputError(f"{name} cannot be read: {_why(folder / name, error)}")
 
     with ThreadPoolExecutor(4) as pool:
         for start in range(0, len(names), BATCH):
             batch = names[start : start + BATCH]
             yield from zip(batch, pool.map(attempt, batch), strict=True)
+
+
+def _why(path: Path, error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    if not isinstance(error, UnidentifiedImageError):
+        return str(error)
+    if path.suffix.lower() == ".heic":
+        return "HEIC is not supported, so export it as JPEG"
+    return "it is empty, damaged or not an image"
 
 
 def load_pattern(path: Path, shape: tuple[int, int]) -> NDArray[np.uint8]:
@@ -84,24 +95,27 @@ def load_pattern(path: Path, shape: tuple[int, int]) -> NDArray[np.uint8]:
     return np.asarray(fitted).round().clip(0, 255).astype(np.uint8)
 
 
-def _image_names(folder: Path) -> list[str]:
+def _image_names(folder: Path, skipped: list[str]) -> list[str]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give --patterns a folder of images.")
-    images = [path.relative_to(folder) for path in _images_below(folder, set())]
+    images = [path.relative_to(folder) for path in _images_below(folder, set(), skipped)]
     if not images:
         raise InputError(f"{folder} holds no images. Use PNG, JPEG, TIFF, BMP, GIF or WebP files.")
     ordered = natsorted(sorted(images), key=lambda path: path.parts, alg=ns.IGNORECASE)
     return [path.as_posix() for path in ordered]
 
 
-def _images_below(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _images_below(folder: Path, seen: set[Path], skipped: list[str]) -> Iterator[Path]:
     """Linked folders count too, each once."""
     seen.add(folder.resolve())
     for path in sorted(folder.iterdir(), key=lambda path: (path.is_symlink(), path)):
         if path.name.startswith("."):
             continue
         if path.is_dir():
-            yield from () if path.resolve() in seen else _images_below(path, seen)
+            try:
+                yield from () if path.resolve() in seen else _images_below(path, seen, skipped)
+            except PermissionError as error:  # the top of most disks has such a folder
+                skipped.append(f"The folder {path.name} cannot be read: {error.strerror}")
         elif path.suffix.lower() in ENDINGS:
             yield path
 

@@ -48,7 +48,10 @@ def _checked_levels(photons: tuple[float, ...]) -> tuple[float, ...]:
         raise InputError(f"Give from 1 to {MAX_LEVELS} photon levels, such as 1,10.")
     for level in levels:
         if not 0 < level < math.inf:
-            raise InputError(f"A photon level must be a positive number, not {level:g}.")
+            raise InputError(
+                f"A photon level must be a positive number, not {level:g}. Commas separate levels, "
+                "so write a fraction as 0.5."
+            )
         if levels.count(level) > 1:
             raise InputError(f"The photon level {level:g} is given twice. Give each once.")
     return levels

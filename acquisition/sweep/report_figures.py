@@ -2,6 +2,7 @@
 
 import base64
 import io
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -37,16 +38,18 @@ def night_plot(history: History, photons: tuple[float, ...]) -> str:
     times = history.pairs["time"][history.present]
     start, span_s = times.min(), np.ptp(times)
     unit, unit_s = ("hours", 3600) if span_s > 7200 else ("minutes", 60)
+    breaks = [(line["time"] - start) / unit_s for line in history.starts_and_stops]
     for level, wanted in enumerate(photons):
         pairs = np.sort(history.pairs[history.present[:, level], level], order="time")
-        when, colour = (pairs["time"] - start) / unit_s, f"C{level}"
-        _trend(flux, when, 100 * pairs["photons"] / wanted, colour, f"{wanted:g} a pixel")
-        _trend(contrast, when, 100 * pairs["contrast"], colour, None)
+        trend = partial(_trend, (pairs["time"] - start) / unit_s, breaks)
+        trend(flux, 100 * pairs["photons"] / wanted, f"C{level}", f"{wanted:g} a pixel")
+        trend(contrast, 100 * pairs["contrast"], f"C{level}", None)
         for axis, shade in (("y", "tab:green"), ("x", "tab:purple")):
-            _trend(drift, when, pairs[f"d{axis}_px"], shade, None if level else axis)
+            trend(drift, pairs[f"d{axis}_px"], shade, None if level else axis)
     read = [line for line in history.check_ups if line["temperature_c"] is not None]
-    when = [(line["time"] - start) / unit_s for line in read]
-    temperature.plot(when, [line["temperature_c"] for line in read], ".-", color="tab:gray")
+    when = np.array([(line["time"] - start) / unit_s for line in read])
+    degrees = np.array([line["temperature_c"] for line in read])
+    _trend(when, breaks, temperature, degrees, "tab:gray", None)
     flux.set(title="Flux", ylabel="% of the photon level")
     drift.set(title="Drift from the calibrated place", ylabel="camera pixels")
     contrast.set(title="Fringe contrast", ylabel="% of the calibrated model's", xlabel=unit)
@@ -60,11 +63,19 @@ def night_plot(history: History, photons: tuple[float, ...]) -> str:
     return _data_url(png)
 
 
-def _trend(axes: Axes, when: NDArray, values: NDArray, colour: str, label: str | None) -> None:
-    """The median of each stretch of pairs as a line, and their whole range as a band."""
-    if len(values):
-        stretches = np.array_split(np.stack([when, values]), min(len(values), MAX_POINTS), axis=1)
+def _trend(
+    when: NDArray, breaks: list[float], axes: Axes, values: NDArray, colour: str, label: str | None
+) -> None:
+    """The median of each stretch of pairs as a line, and their whole range as a band.
+
+    Nothing is drawn across `breaks`, at which the sweep stopped or started.
+    """
+    for spell in np.split(np.stack([when, values]), np.searchsorted(when, sorted(breaks)), axis=1):
+        if not (count := spell.shape[1]):
+            continue
+        stretches = np.array_split(spell, min(count, 1 + MAX_POINTS * count // len(when)), axis=1)
         middle, median = np.transpose([np.median(stretch, axis=1) for stretch in stretches])
         lowest, highest = np.transpose([(part[1].min(), part[1].max()) for part in stretches])
         axes.fill_between(middle, lowest, highest, color=colour, alpha=0.2, linewidth=0)
         axes.plot(middle, median, ".-", color=colour, label=label, linewidth=1, markersize=2)
+        label = None

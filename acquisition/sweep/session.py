@@ -1,6 +1,5 @@
 """A sweep from its first checks to its report."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from wakepy import keep
 from ...devices import Bench
 from ...optics import Calibration, InputError, PhasescopeError, Progress
 from ...storage import RunWriter, Verification, verify_run
-from ...storage.sweep import lacking_groups
+from ...storage.sweep import lacking_groups, resume_command
 from .history import History
 from .level_pass import LevelPass
 from .opening import create_run, reopen_run
@@ -123,10 +122,8 @@ def _reporting_failure(writer: RunWriter) -> Iterator[None]:
         with suppress(PhasescopeError, OSError):
             writer.event("stopped", reason="Interrupted." if interrupted else str(error))
             write_report(writer.path)
-        path = str(writer.path)
-        as_typed = path if re.fullmatch(r"[\w./:-]+", path) else f'"{path}"'
         error.add_note(
             f"{writer.run.frame_count:,} of {writer.run.expected:,} pairs are safe. "
-            f"To carry on, run `phasescope sweep {as_typed} --resume`."
+            f"To carry on, run `{resume_command(writer.path)}`."
         )
         raise

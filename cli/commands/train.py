@@ -59,7 +59,12 @@ def train(
         q=q,
         end_to_end=end_to_end,
     )
-    report = Report(as_json)
+    report, said = Report(as_json), set()
+
+    def say_once(text: str) -> None:
+        if text not in said:
+            said.add(text)
+            report.say(text)
 
     def show(point: learned.CurvePoint) -> None:
         report.say(
@@ -69,7 +74,13 @@ def train(
 
     with progress_bar("Training") as progress:
         summary = learned.train(
-            run, output, plan, overwrite=overwrite, progress=progress, on_point=show
+            run,
+            output,
+            plan,
+            overwrite=overwrite,
+            progress=progress,
+            on_point=show,
+            on_message=say_once,
         )
     if summary.rank > 0:
         return
@@ -78,5 +89,5 @@ def train(
         f"validation PCC {summary.validation_pcc:.3f}. Its curves are in {summary.curves_path}."
     )
     for note in summary.notes:
-        report.say(note)
+        say_once(note)
     report.data(asdict(summary))

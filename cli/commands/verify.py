@@ -17,7 +17,8 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Check every frame of a run against its journal. The exit status is 0 only if it is whole."""
-    from ...storage import verify_run
+    from ...storage import Run, verify_run
+    from ...storage.sweep import resume_command
 
     report = Report(as_json)
     with progress_bar("Verifying") as progress:
@@ -26,6 +27,8 @@ def verify(
     report.say(f"{run} {verdict}: {found.frames:,} of {found.expected:,} frames match the journal.")
     for problem in found.problems:
         report.say(problem)
+    if not found.ok and Run(run).header.kind == "sweep":
+        report.say(f"To take what is lacking, run `{resume_command(run)}`.")
     report.data(found.as_dict())
     if write_report:
         from ...acquisition import sweep

@@ -2,15 +2,15 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from ...optics import InputError, Progress
-from ...storage import StorageError, refuse_existing, software_version
+from ...storage import StorageError, refuse_existing, require_writable, software_version
 from ...storage.sweep import SweepRun
 from . import curves
 from .checkpoint import Checkpoint, Standing
@@ -59,26 +59,34 @@ def train(
     overwrite: bool = False,
     progress: Progress | None = None,
     on_point: Callable[[CurvePoint], None] | None = None,
+    on_message: Callable[[str], None] | None = None,
 ) -> TrainingSummary:
     """Writes the model to `output`, and its curves beside it as .curves.csv and .curves.png.
 
     After a kill or a cancel, the same call carries on from the checkpoint beside `output`, unless
     `overwrite` is given with another plan. Under `torchrun`, every rank makes this call.
+    `on_message` hears at the start what will be trained, and the notes that are known by then.
     """
     plan, output = plan or TrainingPlan(), Path(output)
     if output.is_dir() or output.suffix.lower() == ".zarr":
         raise InputError(f"{output} names a folder. Name a file, such as model.safetensors.")
     refuse_existing(output, overwrite)
+    require_writable(output)
     with join_ranks(plan.device) as ranks:
-        job = _Job(SweepRun(run), output, plan, ranks)
-        return job.run(overwrite, progress or Progress(), on_point or (lambda point: None))
+        job = _Job(SweepRun(run), output, plan, ranks, overwrite)
+        if on_message and ranks.leads:
+            for line in job.announcement():
+                on_message(line)
+        return job.run(progress or Progress(), on_point or (lambda point: None))
 
 
 class _Job:
-    def __init__(self, sweep: SweepRun, output: Path, plan: TrainingPlan, ranks: Ranks) -> None:
+    def __init__(
+        self, sweep: SweepRun, output: Path, plan: TrainingPlan, ranks: Ranks, overwrite: bool
+    ) -> None:
         self._began = time.monotonic()
         self._sweep, self._output, self._plan, self._ranks = sweep, output, plan, ranks
-        self._level = sweep.level(plan.photons)
+        self._overwrite, self._level = overwrite, sweep.level(plan.photons)
         self._training, self._held_back = split_for_training(sweep, self._level)
         self._model = _starting_model(plan, Setting.of_sweep(sweep, self._level), ranks.device)
         self._notes = [*self._model.calibration.notes, *unfinished_note(sweep, self._level)]
@@ -89,11 +97,15 @@ class _Job:
         stem = output.name.removesuffix(".safetensors")
         self._table, self._plot = (output.with_name(f"{stem}.curves.{e}") for e in ("csv", "png"))
         self._checkpoint = Checkpoint(output.with_name(f"{stem}.checkpoint"), self._identity())
+        self._start = self._standing()
 
-    def run(
-        self, overwrite: bool, progress: Progress, on_point: Callable[[CurvePoint], None]
-    ) -> TrainingSummary:
-        standing, saved = self._standing(overwrite)
+    def announcement(self) -> list[str]:
+        model, pairs = self._model, len(self._training)
+        what = f"{pairs:,} measured pairs at {model.photons:g} photon(s) a pixel"
+        return [f"Training {model.method} on {what}, on {self._ranks.device}.", *self._notes]
+
+    def run(self, progress: Progress, on_point: Callable[[CurvePoint], None]) -> TrainingSummary:
+        standing, saved = self._start
 
         def record(point: CurvePoint) -> None:
             if self._ranks.leads:
@@ -103,7 +115,7 @@ class _Job:
                 on_point(point)
 
         keep = self._checkpoint.save if self._ranks.leads else lambda standing, tensors: None
-        with closing(self._batches()) as batches:
+        with closing(self._batches()) as batches, self._saying_how_to_resume():
             budget = self._budget(batches.size)
             Trainer(
                 self._model, batches, self._validation, budget, self._ranks, progress, keep, record
@@ -111,8 +123,17 @@ class _Job:
         self._damaged |= batches.damaged
         summary = self._summary(standing, batches.waited_s)
         if self._ranks.leads:
-            self._save(summary, standing, overwrite)
+            self._save(summary, standing)
         return summary
+
+    @contextmanager
+    def _saying_how_to_resume(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt as interrupt:
+            if self._checkpoint.path.exists():
+                interrupt.add_note(f"Repeat the command to carry on from {self._checkpoint.path}.")
+            raise
 
     def _read_validation(self, indices: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
         pairs = []
@@ -147,10 +168,10 @@ class _Job:
             "the model to fine-tune": plan.fine_tune and Path(plan.fine_tune).name,
         }
 
-    def _standing(self, overwrite: bool) -> tuple[Standing, Tensors]:
+    def _standing(self) -> tuple[Standing, Tensors]:
         standing, saved = Standing(), {}
         if self._checkpoint.path.exists():
-            with suppress(*[InputError] * overwrite):
+            with suppress(*[InputError] * self._overwrite):
                 standing, saved = self._checkpoint.load()
                 self._notes.append(f"Carried on from step {standing.step} of an earlier training.")
         if self._ranks.agree(standing.step) != [standing.step]:
@@ -196,7 +217,7 @@ class _Job:
         )
 
     @torch.no_grad()
-    def _save(self, summary: TrainingSummary, standing: Standing, overwrite: bool) -> None:
+    def _save(self, summary: TrainingSummary, standing: Standing) -> None:
         model, sweep = self._model, self._sweep
         model.network.fit_radians(model.light, *self._validation)
         model.baselines.fit_radians(model.light, *self._validation)
@@ -207,7 +228,7 @@ class _Job:
         record = {name: getattr(summary, name) for name in facts}
         record |= {"software": software_version(), "simulated": sweep.simulated}
         model.card = model.card.replace(training=self._checkpoint.job | record)
-        model.save(self._output, overwrite)
+        model.save(self._output, self._overwrite)
         self._checkpoint.path.unlink(missing_ok=True)
         curves.save_plot(standing.curve, self._plot)
 

@@ -1,6 +1,7 @@
 import json
 import pickle
 import re
+import shlex
 import shutil
 import sys
 from types import SimpleNamespace
@@ -9,10 +10,12 @@ import numpy as np
 import pytest
 import yaozarrs
 import zarr
+from matplotlib.figure import Figure
 from PIL import Image
 from support.sweeps import slm_bench
 
 from phasescope.acquisition.sweep import SweepPlan, estimate_sweep, run_sweep
+from phasescope.acquisition.sweep.report_figures import _trend
 from phasescope.optics import Calibration, InputError
 from phasescope.optics.patterns import generate_pattern
 from phasescope.storage import RunWriter, SweepRun, verify_run
@@ -161,3 +164,19 @@ def test_a_run_is_not_whole_without_its_patterns_and_darks_and_resuming_mends_it
     sweep = SweepRun(copy)
     assert np.array_equal(sweep.pattern(3), generate_pattern(5, 3, 64))
     assert sweep.reference(1).mean() > sweep.dark(1).mean()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="cmd quotes otherwise")
+def test_verify_gives_the_command_that_mends_a_sweep(cli, copy):
+    run = copy.rename(copy.with_name("it's $HOME.ome.zarr"))
+    (run / "0" / "c.2.1.0.0.0").unlink()
+    command = cli("verify", run).stdout.split("`")[1]
+    assert shlex.split(command) == ["phasescope", "sweep", str(run), "--resume"]
+    assert '"' not in command.replace("""'"'"'""", "")
+
+
+def test_the_plot_draws_no_line_across_a_stop():
+    axes, when = Figure().subplots(), np.array([0.0, 1, 2, 50, 51])
+    _trend(when, [-1, 3, 49, 52], axes, when, "red", "flux")
+    assert [line.get_xdata().tolist() for line in axes.lines] == [[0, 1, 2], [50, 51]]
+    assert axes.get_legend_handles_labels()[1] == ["flux"]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
@@ -140,3 +142,20 @@ def test_no_picture_is_in_two_splits(identities, seed):
 def test_a_senseless_plan_is_refused(plan):
     with pytest.raises(InputError):
         SweepPlan(**plan)
+
+
+def test_what_is_skipped_is_explained_and_a_locked_subfolder_stops_nothing(folder, monkeypatch):
+    (folder / "empty.jpg").touch()
+    (folder / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    listing = Path.iterdir
+
+    def locked(path):
+        if path.name == "b":
+            raise PermissionError(13, "Access is denied")
+        return listing(path)
+
+    monkeypatch.setattr(Path, "iterdir", locked)
+    found = scan_folder(folder, SHAPE, None, Progress())
+    assert found.files == ["a2.png", "A9.png", "a10.png"]
+    assert found.skipped[0] == "The folder b cannot be read: Access is denied"
+    assert "empty, damaged" in found.skipped[-2] and "export it as JPEG" in found.skipped[-1]

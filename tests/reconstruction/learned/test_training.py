@@ -163,3 +163,15 @@ def test_too_few_pairs_and_a_taken_name_are_refused(sweep, tmp_path, model_file,
     assert "too few pairs" in cli("train", short, "-o", tmp_path / "m").stderr
     assert "already exists" in cli("train", sweep, "-o", model_file).stderr
     assert "names a folder" in cli("train", sweep, "-o", short, "--overwrite").stderr
+
+
+def test_the_command_says_at_once_what_it_trains_and_at_ctrl_c_how_to_go_on(
+    sweep, tmp_path, cli, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("phasescope.reconstruction.learned.trainer.learning_rate", interrupt)
+    stopped = cli("train", sweep, "-o", tmp_path / "m", "--capacity", 0.25)
+    assert stopped.stdout.startswith("Training unrolled on 29 measured pairs at 1 photon(s)")
+    assert (stopped.status, "Repeat the command" in stopped.stderr) == (130, True)
