@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from wakepy import keep
 
 from ..devices import Bench, DeviceError, StageStalled
-from ..optics import InputError, PhaseResult, Progress
+from ..optics import PhaseResult, PhasescopeError, Progress
 from ..storage import RunHeader, RunWriter
 from .dark_level import DarkLevel, measure_dark_level
 from .engine import Engine, shot
 from .engine_worker import Worker
 from .focusing import DEFAULT_RANGE_UM, search_focus
+from .stack_background import open_background
 from .stack_checks import check_light, check_output
 from .stack_phase import PhaseAsItArrives, Plane
-from .stack_plan import StackPlan
+from .stack_plan import StackPlan, stack_duration_s
 from .sweep.recovery import persist
 
 T = TypeVar("T")
@@ -62,7 +63,7 @@ def acquire_stack(
     """
     camera, stage = bench.require_camera("A z-stack"), bench.require_stage("A z-stack")
     stage.check_range(_positions(bench, plan, stage.read_z_um()))
-    check_output(Path(path), overwrite, plan, camera.shape)
+    check_output(Path(path), overwrite, plan, camera.shape, bench.simulated)
     job = _StackJob(bench, plan, progress or Progress(), on_frame, on_phase)
     unattended = plan.timepoints > 1 and not bench.clock.virtual
     with keep.running(on_fail="pass") if unattended else nullcontext():
@@ -100,6 +101,11 @@ class _StackJob:
         self._problems: list[str] = []
         self._latest: PhaseResult | None = None
         self._done = 0.0
+        self._background = None
+        if plan.background is not None:
+            self._background = open_background(plan.background, bench, plan.z_um)
+        one_s = stack_duration_s(bench, replace(plan, timepoints=1))
+        self._busy_share = one_s / max(one_s, plan.interval_s)
         self.focus_um = self._stage.z_um
 
     def look_at_the_light(self) -> tuple[DarkLevel, dict[str, Any]]:
@@ -118,7 +124,12 @@ class _StackJob:
         for image in dark.frames:
             writer.write_image("darks", image, stated=dark.stated)
         self._phase = PhaseAsItArrives(
-            self._camera, self._plan.z_um, self._bench.optics, dark.mean, self._stored
+            self._camera,
+            self._plan.z_um,
+            self._bench.optics,
+            dark.mean,
+            self._background,
+            self._stored,
         )
         # The engine is innermost, so the bench is made safe before the queues are waited for.
         with self._disk, self._solving, Engine(self._bench, self._progress) as self._engine:
@@ -156,7 +167,7 @@ class _StackJob:
         """A stage that reads otherwise afterwards was refocused by hand, or has a new zero."""
         left_at_um = self._rest()
         self._engine.home_z_um = None
-        self._progress.update(self._done, f"Waiting for time point {timepoint + 1}")
+        self._progress.update(self._done, f"Waiting for time point {self._count(timepoint)}")
         self._bench.sleep(max(due_s - self._bench.now(), 0), self._progress)
         moved_um = self._patiently(self._stage.read_z_um) - left_at_um
         if abs(moved_um) > 2 * self._stage.tolerance_um:
@@ -196,8 +207,17 @@ class _StackJob:
             self._solving.put(plane)
             if self._on_frame is not None:
                 self._on_frame(timepoint, index, frame.image)
-            self._done = (timepoint + taken / len(planned)) / self._plan.timepoints
-            self._progress.update(self._done, f"Time point {timepoint + 1}, z = {z_um:g} µm")
+            self._report(timepoint, taken / len(planned), z_um)
+
+    def _report(self, timepoint: int, taken: float, z_um: float) -> None:
+        """As a share of the run's time, waits included, from which the time left is worked out."""
+        timepoints, busy = self._plan.timepoints, self._busy_share
+        self._done = (timepoint + taken * busy) / (timepoints - 1 + busy)
+        where = f"Time point {self._count(timepoint)}, " if timepoints > 1 else ""
+        self._progress.update(self._done, f"{where}z = {z_um:g} µm")
+
+    def _count(self, timepoint: int) -> str:
+        return f"{timepoint + 1} of {self._plan.timepoints}"
 
     def _patiently(self, action: Callable[[], T]) -> T:
         """A single stack has its user beside it. A time-lapse must outlast a passing fault."""
@@ -236,7 +256,7 @@ class _StackJob:
     def _solve(self, plane: Plane) -> None:
         try:
             result = self._phase.add(plane)
-        except InputError as error:
+        except PhasescopeError as error:
             # Trouble at the start is the set-up's. Later, one bad stack must not end the night.
             if plane.timepoint == 0:
                 raise

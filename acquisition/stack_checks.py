@@ -6,15 +6,30 @@ from pathlib import Path
 from ..devices import Camera
 from ..optics import InputError
 from ..reconstruction.frames import checked_frame_shape
-from ..storage import refuse_existing, require_room, require_writable
+from ..storage import Run, is_run, refuse_existing, require_room, require_writable
 from .dark_level import DarkLevel
 from .stack_plan import StackPlan
 
 _MOST_CLIPPED_SHARE = 0.05
+_ONE_FILE_ENDINGS = (".tif", ".tiff", ".npy", ".png")
 
 
-def check_output(path: Path, overwrite: bool, plan: StackPlan, shape: tuple[int, int]) -> None:
+def check_output(
+    path: Path, overwrite: bool, plan: StackPlan, shape: tuple[int, int], simulated: bool
+) -> None:
+    if path.suffix.lower() in _ONE_FILE_ENDINGS:
+        raise InputError(
+            f"A run is a folder, so name it {path.stem}.ome.zarr. `phasescope reconstruct` then "
+            "saves its phase as .tif or .npy."
+        )
     refuse_existing(path, overwrite)
+    if plan.background is not None and path.resolve() == Path(plan.background).resolve():
+        raise InputError(f"{path} is this stack's background. Choose another name.")
+    if simulated and is_run(path) and not Run(path).header.simulated:
+        raise InputError(
+            f"{path} was taken on a real bench, and a simulated run never replaces one. "
+            "Name your bench file with --bench, or choose another name."
+        )
     require_writable(path)
     # Each time point has its uint16 frames, and a float32 phase and absorption.
     needed = plan.timepoints * (2 * len(plan.z_um) + 2 * 4) * math.prod(checked_frame_shape(shape))

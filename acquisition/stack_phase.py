@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..devices import Camera
-from ..optics import InputError, Optics, PhaseResult
+from ..optics import Optics, PhaseResult, PhasescopeError
 from ..reconstruction import GPTIE
+from ..reconstruction.frames import Stack
+from ..reconstruction.gp_tie.stream import Stream
+from ..reconstruction.measurement import Measurement
 
 # A plane's error in z, as a share of its z, becomes about the same share of error in the phase.
 Z_TOLERANCE = 0.01
@@ -38,8 +41,15 @@ class PhaseAsItArrives:
         z_um: tuple[float, ...],
         optics: Optics,
         dark: NDArray[np.float32] | None,
+        background: Stack | None,
         stored: Callable[[int, int], NDArray[np.uint16]],
     ) -> None:
+        self._empty_field = None
+        if background is not None:
+            self._empty_field = Measurement(
+                background, np.array(z_um), optics, dark=dark, background=background
+            )
+            dark = None  # it goes before the division
         self._solver_for = lambda z: GPTIE(camera.shape, z, optics, dark=dark)
         self._solver = self._solver_for(z_um)
         self._planned = np.array(z_um)
@@ -50,12 +60,12 @@ class PhaseAsItArrives:
         self._begin()
 
     def add(self, plane: Plane) -> PhaseResult | None:
-        """Raises `InputError` at the last plane if the frames give no phase."""
+        """Raises at the last plane if the frames give no phase."""
         self._reached[plane.index] = plane.z_um
         self._clipped = max(self._clipped, self._camera.clipped_share(plane.image))
         try:
-            self._stream.add(plane.index, plane.image)
-        except InputError as error:
+            self._feed(self._stream, plane.index, plane.image)
+        except PhasescopeError as error:
             self._error = self._error or error
         if len(self._reached) < len(self._planned):
             return None
@@ -64,11 +74,15 @@ class PhaseAsItArrives:
         finally:
             self._begin()
 
+    def _feed(self, stream: Stream, index: int, image: NDArray[np.uint16]) -> None:
+        empty_field = self._empty_field
+        stream.add(index, image if empty_field is None else empty_field.corrected(image, index))
+
     def _begin(self) -> None:
         self._stream = self._solver.stream()
         self._reached: dict[int, float] = {}
         self._clipped = 0.0
-        self._error: InputError | None = None
+        self._error: PhasescopeError | None = None
 
     def _finish(self, timepoint: int) -> PhaseResult:
         if self._error is not None:
@@ -79,7 +93,7 @@ class PhaseAsItArrives:
         if (missed > self._allowed).any():
             stream = self._solver_for(reached).stream()
             for index in range(len(reached)):
-                stream.add(index, self._stored(timepoint, index))
+                self._feed(stream, index, self._stored(timepoint, index))
             notes.append(
                 f"The stage missed its plan by up to {missed.max():.2g} µm, so the phase was "
                 "solved with the z read back."
@@ -89,4 +103,6 @@ class PhaseAsItArrives:
                 f"{self._clipped:.1%} of a frame is saturated, and the phase is wrong there. "
                 "Shorten the exposure."
             )
-        return replace(stream.finish(), notes=tuple(notes))
+        result = stream.finish()
+        used = result.parameters | {"background": self._empty_field is not None}
+        return replace(result, parameters=used, notes=tuple(notes))

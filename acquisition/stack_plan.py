@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..devices import BenchConfig
@@ -20,7 +21,10 @@ _STAGE_UM_PER_S = 1000.0
 
 @dataclass(frozen=True)
 class StackPlan:
-    """`z_um` is defocus from where the stage stands. Exposure, gain and ND stay as they are set."""
+    """`z_um` is defocus from where the stage stands. Exposure, gain and ND stay as they are set.
+
+    `background` is a run of the same planes on an empty field, which is taken out of the phase.
+    """
 
     z_um: tuple[float, ...]
     timepoints: int = 1
@@ -28,10 +32,13 @@ class StackPlan:
     autofocus: bool = False
     sample: str = ""
     notes: str = ""
+    background: str | Path | None = None
 
     def __post_init__(self) -> None:
         z_um = tuple(sorted(float(z) for z in self.z_um))
         object.__setattr__(self, "z_um", z_um)
+        if self.background is not None:
+            object.__setattr__(self, "background", str(Path(self.background).absolute()))
         check_planes(z_um)
         if not 1 <= self.timepoints <= MOST_TIMEPOINTS:
             raise InputError(

@@ -1,25 +1,23 @@
 from dataclasses import asdict
-from typing import Annotated
 
 import typer
 
-from ..options import JsonOption
+from ..default_bench import OWN_BENCH
+from ..options import BenchOption, JsonOption
 from ..output import BENCH, Report, progress_bar
 
 PANEL = BENCH
 
 
-def check(
-    bench: Annotated[
-        str, typer.Option("--bench", help="A bench file, or sim, sim-slm or sim-slm-small.")
-    ] = "bench.toml",
-    as_json: JsonOption = False,
-) -> None:
+def check(bench: BenchOption = OWN_BENCH, as_json: JsonOption = False) -> None:
     """Exercise each device within its limits, and say what works and how to mend the rest."""
+    from ...devices import load_bench
+
+    config = load_bench(bench)  # a faulty file is refused before the drivers take time to load
     from ...devices import check_bench
 
     with progress_bar("Connecting") as progress:
-        checked = check_bench(bench, progress)
+        checked = check_bench(config, progress)
     report = Report(as_json)
     report.table(
         ["Device", "Test", "Result", "ms", "Detail"],

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..default_bench import OWN_BENCH
 from ..options import JsonOption, OverwriteOption
 from ..output import BENCH, Report
 
@@ -18,7 +19,7 @@ def init(
         Path | None, typer.Argument(help="A Micro-Manager .cfg to take the devices from.")
     ] = None,
     output: Annotated[Path, typer.Option("-o", "--output", help="The bench file.")] = Path(
-        "bench.toml"
+        OWN_BENCH
     ),
     wavelength_nm: Annotated[float | None, typer.Option(help="Of the light.")] = None,
     na: Annotated[float | None, typer.Option(help="The objective's NA.")] = None,

@@ -7,6 +7,7 @@ import typer
 
 from ...acquisition.schedule import Schedule
 from ...optics import InputError, Optics
+from ..default_bench import own_bench_hint
 from ..options import JsonOption, OverwriteOption
 from ..output import BENCH, Report
 from ..schedule_options import with_schedule_options
@@ -47,7 +48,7 @@ def plan(
     stage = {"step_um": stage_step_um, "travel_um": travel_um}
     limits = {name: value for name, value in stage.items() if value is not None}
     if bench is None and not given:
-        report.say("No optics were given, so this is for the simulated bench, sim.")
+        report.say(f"No optics were given, so this is for the simulated bench.{own_bench_hint()}")
         bench = "sim"
     if bench is not None:
         from ...acquisition.stack_plan import stage_limits

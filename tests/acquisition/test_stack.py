@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 
 from phasescope.acquisition import StackPlan, acquire_stack, bench_schedule
+from phasescope.acquisition.stack_background import why_not_empty
 from phasescope.devices import DeviceError, UnsafeRequest, load_bench, open_bench
 from phasescope.optics import Cancelled, InputError, PhasescopeError, Progress
 from phasescope.reconstruction import GPTIE
+from phasescope.reconstruction.batch import Settings, reconstruct_stack
 from phasescope.reconstruction.metrics import phase_mse
-from phasescope.storage import Run, verify_run
+from phasescope.storage import Run, open_source, verify_run
 
 Z = (-32, -8, -2, 0, 2, 8, 32)
 
@@ -74,7 +76,7 @@ def test_an_interruption_keeps_the_frames_and_returns_the_stage(bench, path, fai
 
 
 def test_cancelling_ends_the_wait_between_time_points(bench, path):
-    progress = Progress(lambda done, _: done >= 0.5 and progress.cancel())
+    progress = Progress(lambda _, text: "Waiting" in text and progress.cancel())
     with pytest.raises(Cancelled):
         acquire_stack(bench, StackPlan(Z, 2, interval_s=3600), path, progress=progress)
     assert Run(path).phase_timepoints == [0]
@@ -165,3 +167,45 @@ def test_an_unverified_sign_is_said_by_every_later_reconstruction(cli, path, tmp
         acquire_stack(bench, StackPlan(Z), path)
     done = cli("reconstruct", path, "-o", tmp_path / "phase.npy", "--method", "gp-tie")
     assert "sign is unverified" in done.stdout
+
+
+def test_a_background_takes_the_optics_own_phase_out_of_the_instant_result(bench, path, tmp_path):
+    """The cells of the background stand for whatever both stacks share."""
+    empty = tmp_path / "empty.ome.zarr"
+    shared = acquire_stack(bench, StackPlan(Z), empty).phase
+    freed = acquire_stack(bench, StackPlan(Z, background=empty), path).phase
+    assert freed.phase.std() < 0.1 * shared.phase.std()
+    later = reconstruct_stack(open_source(path).stacks[0], Settings("gp-tie", background=empty))
+    np.testing.assert_allclose(freed.phase, later.phase, atol=2e-3)
+    assert why_not_empty(shared) and not why_not_empty(freed)
+
+    with pytest.raises(InputError, match="the planes changed"):
+        acquire_stack(bench, StackPlan(Z[1:], background=empty), path, overwrite=True)
+    with pytest.raises(InputError, match="this stack's background"):
+        acquire_stack(bench, StackPlan(Z, background=empty), empty, overwrite=True)
+    bench.camera.set_roi((0, 0, 64, 64))
+    with pytest.raises(InputError, match="the ROI changed"):
+        acquire_stack(bench, StackPlan(Z, background=empty), path, overwrite=True)
+    assert verify_run(path).ok and verify_run(empty).ok
+
+
+def test_a_time_lapses_progress_is_its_share_of_the_time(bench, path):
+    start_s, seen = bench.now(), []
+    progress = Progress(lambda done, _: seen.append((done, bench.now() - start_s)))
+    acquire_stack(bench, StackPlan((-2, 2), 3, interval_s=100), path, progress=progress)
+    done, elapsed_s = np.array(seen).T
+    np.testing.assert_allclose(done[-4:], elapsed_s[-4:] / elapsed_s[-1], atol=0.02)
+
+
+def test_the_simulator_neither_passes_for_the_users_bench_nor_replaces_its_run(
+    cli, bench, path, monkeypatch
+):
+    monkeypatch.chdir(path.parent)
+    bench.simulated = False
+    acquire_stack(bench, StackPlan((-2, 2)), path)
+    (path.parent / "bench.toml").touch()
+    assert "never replaces" in cli("stack", path, "--overwrite").stderr
+    assert Run(path).header.z_um == (-2, 2)
+    saved, hint = cli("stack", "new.ome.zarr", "--planes", 2).stdout.splitlines()[-2:]
+    assert "SIMULATED" in saved and "--bench bench.toml" in hint
+    assert "cells.ome.zarr" in cli("stack", "cells.tif").stderr

@@ -23,7 +23,7 @@ def path(tmp_path):
 
 
 def while_waiting(action):
-    return Progress(lambda _, text: text == "Waiting for time point 2" and action())
+    return Progress(lambda _, text: "Waiting for time point 2 " in text and action())
 
 
 @pytest.mark.parametrize(
