@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 TIMINGS = (
-    "commands",
+    "features",
     "gp_tie",
     "refined_speed",
     "learning_speed",

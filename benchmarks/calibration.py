@@ -1,15 +1,14 @@
 """How close calibration comes to the hidden values of random benches, and what the model costs."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
 import torch
+from timing import median_s, table
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support import slm_truth as truth
@@ -19,16 +18,6 @@ from phasescope.optics import Optics, WaveModel, defocus_kernel, squared_frequen
 from phasescope.optics.patterns import generate_pattern
 
 SEEDS = {"sim-slm-small": range(1, 6), "sim-slm": range(1, 4)}
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def errors(name, seed):
@@ -48,10 +37,6 @@ def errors(name, seed):
     return calibration, [*flux, *found, seconds, bench_seconds]
 
 
-def best_ms(work):
-    return 1000 * min(timeit.repeat(work, number=1, repeat=10))
-
-
 def padded_fft(model, pattern):
     """The usual way: the transfer function on the least padded grid on which nothing wraps."""
     geometry = model.geometry
@@ -68,41 +53,32 @@ def padded_fft(model, pattern):
 def model_costs(name, calibration):
     frame = np.ones(calibration.geometry.camera_shape, np.float32)
     pattern = generate_pattern(0, 0, calibration.geometry.object_shape)
-    usual_ms = best_ms(padded_fft(WaveModel(calibration), pattern))
+    usual_ms = 1000 * median_s(padded_fft(WaveModel(calibration), pattern))
     for step in (1, 2):
         model = WaveModel(calibration, step)
-        predict_ms = best_ms(lambda model=model: model.predict(pattern))
-        measure_ms = best_ms(lambda model=model: model.measure(frame, 1))
-        row(name, step, f"{predict_ms:.2f}", f"{usual_ms / predict_ms:.1f}×", f"{measure_ms:.2f}")
+        predict_ms = 1000 * median_s(lambda model=model: model.predict(pattern))
+        measure_ms = 1000 * median_s(lambda model=model: model.measure(frame, 1))
+        yield name, step, f"{predict_ms:.2f}", f"{usual_ms / predict_ms:.1f}×", f"{measure_ms:.2f}"
 
 
-def main():
-    header(
-        "Bench (simulated), worst of",
-        "Flux at 1",
-        "Flux at 10",
-        "Position, px",
-        "Defocus",
-        "Phase, rad",
-        "Computing, s",
-        "On hardware, s",
-    )
-    calibrations = {}
+def error_rows(calibrations):
     for name, seeds in SEEDS.items():
         results = [errors(name, seed) for seed in seeds]
         calibrations[name] = results[0][0]
         worst = np.max([found for _, found in results], axis=0)
         formats = (".1%", ".1%", ".3f", ".3%", ".4f", ".1f", ".0f")
-        row(f"{name}, {len(seeds)} seeds", *map(format, worst, formats))
+        yield f"{name}, {len(seeds)} seeds", *map(format, worst, formats)
 
-    header("Bench", "Step", "Predict, ms", "Against a padded FFT", "Frame onto the grid, ms")
-    for name, calibration in calibrations.items():
-        model_costs(name, calibration)
 
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "phasescope.cli", "calibrate", "--bench", "sim-slm-small"]
-    subprocess.run(command, check=True, capture_output=True)
-    print(f"\n`phasescope calibrate --bench sim-slm-small`: {time.perf_counter() - start:.1f} s")
+def main():
+    calibrations = {}
+    found = ["Flux at 1", "Flux at 10", "Position, px", "Defocus", "Phase, rad"]
+    columns = ["Bench (simulated), worst of", *found, "Computing, s", "On hardware, s"]
+    table(columns, error_rows(calibrations))
+    table(
+        ["Bench", "Step", "Predict, ms", "Against a padded FFT", "Frame onto the grid, ms"],
+        (row for each in calibrations.items() for row in model_costs(*each)),
+    )
 
 
 if __name__ == "__main__":

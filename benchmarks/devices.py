@@ -1,7 +1,5 @@
 """What deadlines, read-back and the safety rules cost, beside the hardware's own time."""
 
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -58,19 +56,8 @@ def timed_move(move, step):
     return elapsed_s(lambda: move(0.05 * (step % 2)))
 
 
-def command_s(*arguments):
-    command = [sys.executable, *arguments]
-    return median_s(lambda: subprocess.run(command, check=True, capture_output=True), 3)
-
-
 if __name__ == "__main__":
     print("Share of a 30 frames/s camera's rate\n")
     table(["Frame", "Bare UniMMCore", "camera.snap", "Live view"], camera_rows())
     print("Share of the stage's rate\n")
     table(["A move takes", "Bare UniMMCore", "stage.move_to"], stage_rows())
-    imports_s = command_s("-c", "import torch, pymmcore_plus")
-    check_s = command_s("-m", "phasescope.cli", "check", "--bench", "sim")
-    table(
-        ["Command", "Seconds", "Importing torch and pymmcore-plus"],
-        [["phasescope check --bench sim", f"{check_s:.1f}", f"{imports_s:.1f}"]],
-    )

@@ -8,15 +8,14 @@ import argparse
 import os
 import statistics
 import tempfile
-import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import psutil
-from qtpy.QtCore import QEventLoop, Qt, QTimer
 from timing import table
+from waiting import Heartbeat, run_for, run_until
 
 from phasescope.acquisition.live import RollingStack
 from phasescope.acquisition.sweep import SweepPlan, run_sweep
@@ -26,36 +25,6 @@ from phasescope.gui.window import open_window
 
 FRAME_RATE = 30
 MEASURE_S = 5
-HEARTBEAT_MS = 5
-
-
-class Heartbeat:
-    """The longest time for which the event loop served no timer."""
-
-    def __init__(self):
-        self.longest_s, self._last = 0.0, time.perf_counter()
-        self._timer = QTimer(timeout=self._beat, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.start(HEARTBEAT_MS)
-
-    def _beat(self):
-        now = time.perf_counter()
-        self.longest_s, self._last = max(self.longest_s, now - self._last), now
-
-    def __str__(self):
-        self._timer.stop()
-        return f"{1000 * self.longest_s:.0f}"
-
-
-def run_until(done, at_most_s=60.0):
-    loop, deadline = QEventLoop(), time.monotonic() + at_most_s
-    timer = QTimer(timeout=lambda: (done() or time.monotonic() > deadline) and loop.quit())
-    timer.start(20)
-    loop.exec()
-    timer.stop()
-
-
-def run_for(seconds):
-    run_until(lambda: False, seconds)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The peers' linear solvers, prepared once, as functions from a NumPy stack to phase."""
+"""The peers' solvers, prepared once, as functions from a NumPy stack to phase."""
 
 import numpy as np
 import torch
@@ -22,6 +22,13 @@ def hotopy_linear(shape, z_um, optics, regulariser=1e-3, device="cpu"):
     )
     solver.AtA += regulariser  # its own regulariser gives NaN for negative z
     return lambda stack: solver(normalised(stack, device)).cpu().numpy()
+
+
+def hotopy_nonlinear(shape, z_um, optics):
+    from hotopy.holo import Tikhonov
+
+    solver = Tikhonov(tuple(shape), fresnel_numbers(z_um, optics), device="cpu")
+    return lambda stack: solver(normalised(stack)).numpy()
 
 
 def waveorder_linear(shape, z_um, optics, regulariser=1e-3):

@@ -1,16 +1,13 @@
 """The default method's time, beside HoToPy's nonlinear solver at its defaults."""
 
 import os
-import subprocess
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
+import hotopy.holo  # noqa: F401  (so that its import is not timed)
 import numpy as np
 import peers
-import tifffile
-from hotopy.holo import Tikhonov
 from timing import elapsed_s, table
 
 from phasescope.reconstruction import reconstruct
@@ -20,31 +17,20 @@ from support import real_stacks
 from support.scenes import RECIPES, render
 
 
-def hotopy(scene):
-    numbers = peers.fresnel_numbers(scene.z_um, scene.optics)
-    Tikhonov(scene.stack.shape[1:], numbers, device="cpu")(peers.normalised(scene.stack))
+def solve_by_peer(scene):
+    peers.hotopy_nonlinear(scene.stack.shape[1:], scene.z_um, scene.optics)(scene.stack)
 
 
 def refined_s(stack, z_um, optics):
     return elapsed_s(partial(reconstruct, stack, z_um, optics, device="cpu"))
 
 
-def command_s(scene):
-    with tempfile.TemporaryDirectory() as folder:
-        stack, phase = Path(folder, "stack.tif"), Path(folder, "phase.npy")
-        tifffile.imwrite(stack, scene.stack, photometric="minisblack")
-        command = [sys.executable, "-m", "phasescope.cli", "reconstruct", stack, "-o", phase]
-        command += [f"--z-um={','.join(map(str, scene.z_um))}"]
-        command += ["--wavelength-nm=650", "--pixel-um=0.31", "--na=0.5"]
-        return elapsed_s(partial(subprocess.run, command, check=True, capture_output=True))
-
-
 def against_hotopy():
     for name, side in (("cells", 256), ("cells", 512), ("5 rad beads", 512), ("20 photons", 512)):
         scene = render(RECIPES[name], side)
         ours = min(refined_s(scene.stack, scene.z_um, scene.optics) for _ in range(2))
-        theirs = elapsed_s(partial(hotopy, scene))
-        times = (f"{seconds:.1f} s" for seconds in (ours, command_s(scene), theirs))
+        theirs = elapsed_s(partial(solve_by_peer, scene))
+        times = (f"{seconds:.1f} s" for seconds in (ours, theirs))
         yield f"{name}, 9×{side}×{side}", *times, f"{theirs / ours:.1f}×"
 
 
@@ -60,5 +46,5 @@ def large():
 
 
 if __name__ == "__main__":
-    table(["Stack", "refined", "Through the CLI", "HoToPy Tikhonov", "Faster"], against_hotopy())
+    table(["Stack", "refined", "HoToPy Tikhonov", "Faster"], against_hotopy())
     table(["Stack", "refined", "For each pixel of each plane"], large())

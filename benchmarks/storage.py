@@ -1,9 +1,6 @@
-"""Writing runs, reading users' stacks and the reconstruct command, each beside its limit."""
+"""Writing runs and reading users' stacks, each beside its limit."""
 
-import itertools
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +13,6 @@ from timing import elapsed_s, median_s, table
 from phasescope.storage import Run, RunHeader, RunWriter, open_source, verify_run
 
 RANDOM = np.random.default_rng(0)
-OPTICS = "--wavelength-nm 650 --pixel-um 0.31 --na 0.5 --z-um -16,-8,-4,-2,0,2,4,8,16"
 
 
 def frames(*shape):
@@ -74,23 +70,6 @@ def reading(folder, side):
         yield f"9×{side}² {name[1:]}", *(f"{1000 * s:.1f}" for s in seconds)
 
 
-def commands(folder):
-    def python_s(*arguments):
-        command = [sys.executable, *map(str, arguments)]
-        return median_s(lambda: subprocess.run(command, check=True, capture_output=True), repeats=2)
-
-    torch_s = python_s("-c", "import torch")
-    cases = itertools.product([(9, 128, 128), (8, 9, 1024, 1024)], ["--overwrite", ""])
-    for number, (shape, overwrite) in enumerate(cases):
-        if overwrite:
-            np.save(folder / "stack.npy", frames(*shape))
-        flags = f"--method gp-tie {OPTICS} {overwrite}".split()
-        files = (folder / "stack.npy", "-o", folder / f"phase{number // 2}.tif")
-        seconds = python_s("-m", "phasescope.cli", "reconstruct", *files, *flags)
-        job = "solved" if overwrite else "skipped"
-        yield f"{shape}, {job}", f"{seconds:.2f}", f"{torch_s:.2f}", f"{seconds / torch_s:.2f}"
-
-
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -103,7 +82,6 @@ def main():
             ("Stack", "Plane by plane, ms", "The library reading it whole, ms"),
             (row for side in (256, 2048) for row in reading(folder, side)),
         )
-        table(("reconstruct --method gp-tie", "s", "import torch, s", "Ratio"), commands(folder))
 
 
 if __name__ == "__main__":
