@@ -11,9 +11,11 @@ import subprocess
 import sys
 import threading
 import traceback
+import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import IO, Any, TypeVar
 
 import psutil
@@ -29,35 +31,54 @@ GRACE_S = 20.0
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
 
 
-def run_in_process(
-    function: Callable[..., T],
-    *args: Any,
-    progress: Progress | None = None,
-    callbacks: Callbacks | None = None,
-    **kwargs: Any,
-) -> T:
-    """`function(*args, progress=..., **callbacks, **kwargs)` in a new process of low priority.
+class JobProcess:
+    """For one job. Made ahead of it, it spends the wait on importing `modules`."""
 
-    Its result is returned and its error raised here, and its callbacks run in the calling thread.
-    """
-    progress, callbacks = progress or Progress(), callbacks or {}
-    command = [sys.executable, "-c", _START, *sys.path]
-    # Threads that spin while they wait would take cores from the window, whatever their priority.
-    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
-    child = subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
-    )
-    assert child.stdin is not None and child.stdout is not None
-    try:
-        _send(child.stdin, function, args, kwargs, list(callbacks))
-        threading.Thread(target=_pass_on_cancel, args=(child, progress), daemon=True).start()
-        return _follow(child.stdout, progress, callbacks)
-    finally:
-        child.kill()
-        child.wait()
-        child.stdout.close()
-        with suppress(OSError):
-            child.stdin.close()
+    def __init__(self, *modules: str) -> None:
+        command = [sys.executable, "-c", _START, *sys.path]
+        # Threads that spin while they wait take cores from the window, whatever their priority.
+        environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
+        self._child: Any = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+        )
+        self.close = weakref.finalize(self, _end, self._child)
+        _send(self._child.stdin, *modules)
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def run(
+        self,
+        function: Callable[..., T],
+        *args: Any,
+        progress: Progress | None = None,
+        callbacks: Callbacks | None = None,
+        **kwargs: Any,
+    ) -> T:
+        """`function(*args, progress=..., **callbacks, **kwargs)`, at low priority.
+
+        Its result is returned and its error raised here, and its callbacks run in this thread.
+        """
+        child, progress, callbacks = self._child, progress or Progress(), callbacks or {}
+        try:
+            _send(child.stdin, function, args, kwargs, list(callbacks))
+            threading.Thread(target=_pass_on_cancel, args=(child, progress), daemon=True).start()
+            return _follow(child.stdout, progress, callbacks)
+        finally:
+            self.close()
+
+
+def run_in_process(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+    return JobProcess().run(function, *args, **kwargs)
+
+
+def _end(child: Any) -> None:
+    child.kill()
+    child.wait()
+    child.stdout.close()
+    with suppress(OSError):
+        child.stdin.close()
 
 
 def _send(stream: IO[bytes], *message: Any) -> None:
@@ -114,6 +135,8 @@ def _serve() -> None:
     os.dup2(2, 1)
     send = partial(_send, replies)
     try:
+        for module in _receive(requests):
+            import_module(module)
         function, args, kwargs, names = _receive(requests)
         progress = Progress(partial(send, "progress"))
         threading.Thread(target=_obey_parent, args=(requests, progress), daemon=True).start()

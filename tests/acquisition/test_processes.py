@@ -10,7 +10,7 @@ import pytest
 from support import child_jobs
 
 from phasescope.acquisition import processes
-from phasescope.acquisition.processes import run_in_process
+from phasescope.acquisition.processes import JobProcess, run_in_process
 from phasescope.optics import Cancelled, InputError, PhasescopeError, Progress
 
 
@@ -54,6 +54,15 @@ def test_a_job_that_ignores_cancelling_is_killed(monkeypatch):
     with pytest.raises(Cancelled):
         run_in_process(child_jobs.never_listen, progress=progress, callbacks=callbacks)
     assert not psutil.pid_exists(pids[0])
+
+
+def test_a_process_started_ahead_runs_its_job_or_ends_when_it_is_dropped():
+    used, dropped = JobProcess("support.child_jobs"), JobProcess()
+    pid = dropped._child.pid
+    del dropped
+    assert used.alive and not psutil.pid_exists(pid)
+    assert used.run(child_jobs.count, 0, callbacks={"on_number": print}) != os.getpid()
+    assert not used.alive
 
 
 def is_alive(pid):
