@@ -24,8 +24,9 @@ class DemoOutcome:
 
     run: Path
     picture: Path
-    truth_rms_rad: float
     errors_rad: dict[str, float]
+    frame: NDArray[Any]
+    truth: NDArray[Any]
 
 
 def run_demo(
@@ -40,7 +41,7 @@ def run_demo(
     errors = {result.method: phase_mse(result.phase, truth) ** 0.5 for result in results}
     with atomic_output(picture, overwrite) as draft:
         _draw(frame, caption, truth, results, errors).savefig(draft, dpi=110)
-    return DemoOutcome(run, picture, float(truth.std()), errors)
+    return DemoOutcome(run, picture, errors, frame, truth)
 
 
 _Shown = tuple[NDArray[Any], str, NDArray[Any], list[PhaseResult]]

@@ -4,6 +4,7 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ..optics import PhasescopeError
 
@@ -18,11 +19,12 @@ def why_no_window() -> str | None:
     return None
 
 
-def view(path: str | Path) -> None:
+def view(path: str | Path, frame_and_truth: tuple[Any, Any] | None = None) -> None:
     """Show a run, a result or a stack in napari, until the window is closed."""
-    from .contents import open_contents
+    from .contents import ComparedContents, open_contents
 
-    contents = open_contents(Path(path))
+    path = Path(path)
+    contents = ComparedContents(path, *frame_and_truth) if frame_and_truth else open_contents(path)
     _require_window()
     import napari
 

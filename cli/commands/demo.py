@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -31,17 +30,17 @@ def demo(
         outcome = run_demo(
             connected, output or _new_folder(), overwrite=overwrite, progress=progress
         )
-    report.say(
-        f"On the simulated bench {bench}, the known phase is {outcome.truth_rms_rad:.3f} rad RMS."
-    )
+    truth_rms = float(outcome.truth.std())
+    report.say(f"On the simulated bench {bench}, the known phase is {truth_rms:.3f} rad RMS.")
     for method, error in outcome.errors_rad.items():
         report.say(f"  {method}: error {error:.3f} rad RMS (MSE {error**2:.5f} rad²)")
     report.say(f"Run: {outcome.run}\nPicture: {outcome.picture}")
-    report.data(asdict(outcome))
+    paths = {"run": outcome.run, "picture": outcome.picture}
+    report.data(paths | {"truth_rms_rad": truth_rms, "errors_rad": outcome.errors_rad})
     if viewer and (reason := gui.why_no_window()):
         report.say(reason)
     elif viewer:
-        gui.view(outcome.run)
+        gui.view(outcome.run, (outcome.frame, outcome.truth) if connected.slm else None)
 
 
 def _new_folder() -> Path:

@@ -8,10 +8,11 @@ from pathlib import Path
 from ...optics import InputError
 from ...storage import Run, is_result, is_run
 from .base import Contents, LayerData
+from .demo import ComparedContents
 from .files import ResultContents, SourceContents
 from .runs import StackContents, SweepContents
 
-__all__ = ["Contents", "LayerData", "open_contents"]
+__all__ = ["ComparedContents", "Contents", "LayerData", "open_contents"]
 
 
 def open_contents(path: Path) -> Contents:

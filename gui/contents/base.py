@@ -85,14 +85,19 @@ class Contents(ABC):
         )
 
     def layers(self) -> list[LayerData]:
-        pictures = self.pictures()
-        return [self._layer(picture, pictures[0]) for picture in pictures]
+        layers, taken = [], None
+        for picture in self.pictures():
+            height, width = np.multiply(picture.shape, picture.pixel_um or 1.0)
+            corner = beside(taken, height) if taken else (0.0, 0.0)
+            taken = taken[0] if taken else height, corner[1] + width
+            layers.append(self._layer(picture, corner))
+        return layers
 
     def _place(self, steps: Place) -> Place:
         chosen = dict(zip(self._sliders, steps, strict=True))
         return tuple(chosen.get(axis, 0) for axis in range(len(self.axes)))
 
-    def _layer(self, picture: Picture, leftmost: Picture) -> LayerData:
+    def _layer(self, picture: Picture, corner: tuple[float, float]) -> LayerData:
         def read(*steps: int) -> NDArray:
             place = self._place(steps)
             try:
@@ -103,14 +108,12 @@ class Contents(ABC):
 
         sliders = [list(self.axes.items())[axis] for axis in self._sliders]
         count, pixel = len(sliders), picture.pixel_um or 1.0
-        height, width = np.multiply(leftmost.shape, leftmost.pixel_um or 1.0)
-        corner = beside((height, width), picture.shape[0] * pixel)
         settings = {
             "name": picture.name,
             "rgb": False,
             "axis_labels": (*(name for name, _ in sliders), "y", "x"),
             "scale": (1,) * count + (pixel, pixel),
-            "translate": (0,) * count + ((0, 0) if picture is leftmost else corner),
+            "translate": (0,) * count + corner,
             "units": ("pixel",) * count + ("µm" if picture.pixel_um else "pixel",) * 2,
             "contrast_limits": display_range(read(*self.steps(self.first_place()))),
             "metadata": {"path": self.path, "simulated": self.simulated} | picture.metadata,

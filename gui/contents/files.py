@@ -1,5 +1,6 @@
 """Saved results, and stacks in the formats that users have."""
 
+from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 
@@ -19,17 +20,22 @@ class ResultContents(Contents):
         )
 
     def pictures(self) -> list[Picture]:
+        return self._pictures
+
+    @cached_property
+    def _pictures(self) -> list[Picture]:
         stored, first = self._stored, self._stored[0]
         shape, pixel_um = first.phase.shape, first.pixel_um
         pictures = [phase_picture(shape, pixel_um, first.wavelength_um, stored.phase.__getitem__)]
-        if stored.absorption is not None:
+        # A network gives none, and neither does a phase that was exported from the viewer.
+        if stored.absorption is not None and np.nan_to_num(first.absorption).any():
             read = stored.absorption.__getitem__
             pictures.insert(0, Picture("Absorption", shape, np.float32, pixel_um, read))
         return pictures
 
     def describe(self, *place: int) -> list[str]:
         stated = self._stored.document["timepoints"][place[0]]
-        shown = "absorption and phase" if self._stored.absorption else "phase"
+        shown = "absorption and phase" if len(self._pictures) > 1 else "phase"
         return [
             f"{shown} by {stated['method']}",
             *(fill(note, NOTE_WIDTH) for note in stated["notes"]),

@@ -54,6 +54,8 @@ class StackContents(Contents):
         return [*heading(run), ", ".join(facts)]
 
     def first_place(self) -> Place:
+        if self._run.being_written and (newest := self.newest_place()):
+            return newest
         taken = self._run.has(0, 0, self._slots[self._in_focus])
         return 0, self._in_focus if taken else self._slots.index(0)
 

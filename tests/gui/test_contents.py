@@ -6,7 +6,7 @@ import tifffile
 from npe2 import PluginManifest
 
 from phasescope.gui import why_no_window
-from phasescope.gui.contents import open_contents
+from phasescope.gui.contents import ComparedContents, open_contents
 from phasescope.gui.plugin import reader_for, simulated_stack
 from phasescope.optics import Optics, PhaseResult
 from phasescope.storage import RunHeader, RunWriter, save_result
@@ -56,6 +56,17 @@ def test_results_open_through_the_reader(tmp_path, name):
     np.testing.assert_array_equal(data[:], RAMP)
     assert (settings["name"], settings["units"]) == ("Phase (rad)", ("µm", "µm"))
     assert "A note." in open_contents(tmp_path / name).caption(())
+
+
+def test_the_slm_demo_lies_between_its_frame_and_its_truth(tmp_path):
+    path = tmp_path / "p.ome.zarr"
+    save_result(path, result())
+    assert len(open_contents(path).layers()) == 1  # its absorption is blank
+    layers = ComparedContents(path, np.ones((24, 32), np.uint16), RAMP + 1).layers()
+    assert [data[:][0, 1] for data, _, _ in layers] == [1, 1, 2]
+    lefts = [settings["translate"][1] for _, settings, _ in layers]
+    assert (np.diff(lefts) > 16 * 0.31).all()
+    assert layers[1][1]["contrast_limits"] == layers[2][1]["contrast_limits"]
 
 
 def test_a_foreign_stack_is_viewed_but_left_to_other_readers(tmp_path):
