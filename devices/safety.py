@@ -119,7 +119,7 @@ class Safety:
             if self.shutter and was_open:
                 self.shutter.set_open(False)
             if self.camera and gain > 1:
-                self.camera.link.wait(self.camera.begin_gain_drop()[1])
+                self.camera.rest_em_gain()
             yield
             if self.camera and gain > 1 and made_safe == self._times_made_safe:
                 self.camera.set_em_gain(min(gain, self.camera.max_em_gain))

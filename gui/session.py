@@ -107,7 +107,7 @@ class Session(QObject):
             return
 
         def work() -> None:
-            value = live.submit(call).result() if live and live.running else call(bench)
+            value = live.submit(call).result() if live and live.running else _idly(bench, call)
             self._read_calibration()
             if then:
                 self._post(then, value)
@@ -260,6 +260,15 @@ class Session(QObject):
         self.noticed.emit(plain_message(error), "error")
         if live is self.live and not live.running:
             self.stop_live()
+
+
+def _idly(bench: Bench, call: Callable[[Bench], T]) -> T:
+    """Only frames tell of too much light, so no gain stays on while none are being taken."""
+    try:
+        return call(bench)
+    finally:
+        if bench.camera and bench.camera.em_gain > 1:
+            bench.camera.rest_em_gain()
 
 
 def _move_by(bench: Bench, jogs: deque[float]) -> None:

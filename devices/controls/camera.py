@@ -121,12 +121,16 @@ class Camera(Control[CameraSection]):
             raise InputError(f"The {self.title} has no EM gain, so the gain must be 1.")
         if gain == 1:
             self.wanted_em_gain = 1.0
-            return self.link.wait(self.begin_gain_drop()[1])
+            return self.rest_em_gain()
         with self._safety.light_lock:
             action = f"set its EM gain to {gain:g}"
             taken = self._change(action, lambda: self._multiply(gain), Effect.ACTS)
             self.wanted_em_gain = min(taken, self.max_em_gain)
         return taken
+
+    def rest_em_gain(self) -> float:
+        """Off until the light next comes on."""
+        return self.link.wait(self.begin_gain_drop()[1])
 
     def begin_gain_drop(self) -> Pending:
         link = self.link

@@ -31,7 +31,7 @@ class MicroscopePath:
         assert config.camera is not None
         self._config = config
         self._shape = config.camera.sensor_shape
-        self._sample = config.simulator.sample
+        self.sample = config.simulator.sample
         self.focus_um = config.simulator.focus_um
         self._sample_seed = int(rng.integers(2**31))
         self._flicker_hz = np.array([1.3, 7.1, 23.0, 100.0]) * rng.uniform(0.9, 1.1, 4)
@@ -44,21 +44,21 @@ class MicroscopePath:
     def set_sample(self, sample: str) -> None:
         if sample not in ("cells", "empty", "absorbing"):
             raise InputError(f"The simulated sample is cells, empty or absorbing, not {sample!r}.")
-        self._sample = sample
+        self.sample = sample
 
     def true_phase(self, objective: str | None = None) -> Image:
-        scene = self._scene(self._sample, objective or self._config.first_objective)
+        scene = self._scene(self.sample, objective or self._config.first_objective)
         return scene.phantom.phase[scene.seen]
 
     def true_absorption(self, objective: str | None = None) -> Image:
-        scene = self._scene(self._sample, objective or self._config.first_objective)
+        scene = self._scene(self.sample, objective or self._config.first_objective)
         return scene.phantom.absorption[scene.seen]
 
     def flux(self, state: OpticalState) -> Image:
         defocus_um = (state.z_um - self.focus_um) * self._config.defocus_per_stage_um(
             state.objective
         )
-        plane = self._plane(self._sample, state.objective, round(defocus_um / _Z_GRAIN_UM))
+        plane = self._plane(self.sample, state.objective, round(defocus_um / _Z_GRAIN_UM))
         return plane * np.float32(ELECTRONS_PER_S * self._lamp(state.time_s))
 
     def power_w(self, time_s: float) -> float:

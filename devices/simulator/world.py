@@ -1,7 +1,8 @@
 """The truth about a simulated bench."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -98,6 +99,19 @@ class Simulator:
         """The sample's phase on the camera's present pixels."""
         summed = self.camera.read_out(self.path.true_phase(self.objective))
         return summed / np.float32(self.camera.binning**2)
+
+    @contextmanager
+    def empty_field(self) -> Iterator[None]:
+        """Stands in for the hand that slides the sample aside, and back."""
+        if self.config.simulator.light_path != "microscope" or self.config.camera is None:
+            yield
+            return
+        sample = self.path.sample
+        self.path.set_sample("empty")
+        try:
+            yield
+        finally:
+            self.path.set_sample(sample)
 
     @property
     def transmission(self) -> float:

@@ -1,5 +1,6 @@
 """Moving z by buttons, keys and wheel; the focus aid; autofocus."""
 
+import time
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -14,6 +15,7 @@ from ..workspace import Workspace
 from .panel import BenchPanel
 
 WHEEL_NOTCH = 120
+OUTCOME_S = 8.0
 JOG_TIP = "Also Page Up and Page Down, the wheel here, or Shift and the wheel on the image"
 NO_AID = "Focus aid: start live phase with a rolling stack."
 
@@ -35,6 +37,7 @@ class FocusPanel(BenchPanel):
         self._steered_um: float | None = None
         self._offset_um: float | None = None
         self._has_aid = False
+        self._told_at = 0.0
 
         for part in (self.position, row(self.down, self.step, self.up), self.auto, self.aid):
             self.form.addRow(part)
@@ -68,7 +71,12 @@ class FocusPanel(BenchPanel):
         self.position.setText("no stage" if z_um is None else f"z = {z_um:+z.2f} µm")
         self._has_aid &= bool(session.live) and isinstance(session.mode, RollingStack)
         self.aid.say(self._advice() if self._has_aid else NO_AID if stage else "")
-        self.show_row(self.aid, not self.job.running)
+        if self._told_at and time.monotonic() > self._told_at + OUTCOME_S:
+            self._told_at = 0.0
+            self.job.message.say("")
+        # One or the other, so that the controls never shift under the pointer.
+        self.show_row(self.job, bool(self.job.message.text()))
+        self.show_row(self.aid, not self.job.message.text())
 
     def _advice(self) -> str:
         offset_um, bench = self._offset_um, self.session.bench
@@ -83,15 +91,18 @@ class FocusPanel(BenchPanel):
 
     def _note_phase(self, phase: LivePhase) -> None:
         self._has_aid, self._offset_um = True, phase.focus_offset_um
+        if not (self._told_at or self.job.running):
+            self.job.message.say("")
 
     def _wheel_on_image(self, viewer: object, event: Any) -> None:
         if "Shift" in event.modifiers:
             self.jog(float(sum(event.delta)))  # some systems turn Shift and wheel sideways
 
     def _autofocus(self) -> None:
-        was_live = self.session.live is not None
+        was_live, self._told_at = self.session.live is not None, 0.0
 
         def finish(outcome: FocusOutcome) -> str:
+            self._told_at = time.monotonic()
             if was_live and not self.job.cancelled:
                 self.session.start_live()
             if outcome.found:

@@ -21,6 +21,7 @@ from ...reconstruction.measure import (
 from ...storage import save_result
 from ..controls import Message, button, row
 from ..jobs import Job
+from ..places import unused_path
 from ..plots import Plot
 from ..workspace import Workspace
 from .panel import Panel
@@ -28,6 +29,7 @@ from .panel import Panel
 Measurement = LineProfile | RegionReadout
 
 UPDATE_MS = 300
+NUMBERS = {"color": "white", "size": 10, "anchor": "upper_left"}
 ADVICE = "Choose a tool, then drag on the phase. A region is measured above the ring around it."
 
 
@@ -133,6 +135,9 @@ class MeasurePanel(Panel):
         if state == self._measured:
             return
         self._measured = state
+        numbers = [str(number) for number in range(1, len(drawn) + 1)]
+        if numbers and list(np.ravel(self._shapes.text.values)) != numbers:
+            self._shapes.text = {"string": numbers, **NUMBERS}
         if layer is None or not drawn:
             self._show([])
             return
@@ -185,8 +190,13 @@ class MeasurePanel(Panel):
         chosen, _ = QFileDialog.getSaveFileName(self, "Export", str(folder / name), kinds)
         if not chosen:
             return None
-        self.workspace.preferences.set("measure/folder", Path(chosen).parent)
-        return Path(chosen)
+        path = Path(chosen)
+        self.workspace.preferences.set("measure/folder", path.parent)
+        if path.suffix[1:].isalpha():
+            return path
+        # The dialogue has not asked about replacing a file of the name with its ending.
+        path = path.with_name(path.name + Path(name).suffix)
+        return unused_path(path.parent, path.stem, path.suffix) if path.exists() else path
 
 
 def _measure(result: PhaseResult, kind: str, corners: np.ndarray) -> Measurement:

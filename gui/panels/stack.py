@@ -1,16 +1,22 @@
 """Taking and saving a z-stack: GP-TIE shows at once, and the refined phase when it is ready."""
 
 from collections import deque
+from contextlib import nullcontext
+from functools import partial
+from importlib.util import resolve_name
 from pathlib import Path
 
 from numpy.typing import NDArray
 from qtpy.QtWidgets import QCheckBox, QLabel
 
-from ...acquisition.processes import run_in_process
+from ... import reconstruction
+from ...acquisition.processes import JobProcess
 from ...acquisition.stack import StackOutcome, acquire_stack
+from ...acquisition.stack_background import why_not_empty
 from ...acquisition.stack_plan import StackPlan, stack_duration_s
 from ...devices import Bench
 from ...optics import PhaseResult, PhasescopeError, Progress
+from ...reconstruction import METHODS
 from ...reconstruction.batch import Settings
 from ...reconstruction.interactive import refine_run
 from ..controls import PathField, button, line, number, row
@@ -22,7 +28,9 @@ from ..workspace import Workspace
 from .panel import BenchPanel
 from .schedule import SchedulePanel
 
+REFINING_CODE = resolve_name(METHODS["refined"], reconstruction.__name__)
 BACKGROUND_TIP = "Move to an empty field first. Later stacks with the same settings are freed of it"
+NOT_EMPTY = "If you see your sample in it, move off it and try again. If not, tick Background."
 
 
 class StackPanel(BenchPanel):
@@ -46,6 +54,7 @@ class StackPanel(BenchPanel):
         self.last_run: Path | None = None
         self._background: tuple[Path, object] | None = None  # and the settings that it holds for
         self._unrefined: deque[tuple[Path, Settings, PhaseResult]] = deque()
+        self._spare: JobProcess | None = None
 
         self.form.addRow(self.schedule)
         self.form.addRow("Repeat", row(self.timepoints, QLabel("every"), self.interval))
@@ -60,6 +69,7 @@ class StackPanel(BenchPanel):
         self.gate(self.interval, lambda: "Taken once." if self.timepoints.value() == 1 else None)
         self.gate(self.open, lambda: None if self.last_run else "Take a stack first.")
         self.gate(self.use_background, self._why_no_background)
+        self.timepoints.valueChanged.connect(workspace.changed)  # before Tab skips the interval
         self.refining.changed.connect(self._refine_next)
         workspace.preferences.remember(
             "stack",
@@ -79,6 +89,9 @@ class StackPanel(BenchPanel):
         self.acquire.setText(f"Acquire ({takes})" if takes else "Acquire")
         if self._why_no_background():
             self.use_background.setChecked(False)
+        if takes and self.refine.isChecked() and not (self._spare or self.refining.running):
+            # Loading torch takes as long as refining, so it is done while the user focuses.
+            self._spare = JobProcess(refine_run.__module__, REFINING_CODE)
 
     def _plan(self, background: bool = False) -> StackPlan:
         z_um, sample, notes = self.schedule.z_um, self.sample.text(), self.notes.text()
@@ -86,7 +99,9 @@ class StackPanel(BenchPanel):
             return StackPlan(z_um, sample="background", notes=notes)
         times = int(self.timepoints.value())
         interval_s = self.interval.value() if times > 1 else 0.0
-        return StackPlan(z_um, times, interval_s, self.autofocus.isChecked(), sample, notes)
+        wanted = self.use_background.isChecked() and not self._why_no_background()
+        empty = self._background[0] if self._background and wanted else None
+        return StackPlan(z_um, times, interval_s, self.autofocus.isChecked(), sample, notes, empty)
 
     def _settings_now(self) -> object:
         bench = self.session.bench
@@ -98,7 +113,7 @@ class StackPanel(BenchPanel):
         if self._background is None:
             return "Take a background first."
         if self._background[1] != self._settings_now():
-            return "The planes, ROI or objective have changed: take a new background."
+            return "The planes, ROI, objective or bench have changed: take a new background."
         return None
 
     def _acquire(self, is_background: bool) -> None:
@@ -115,35 +130,35 @@ class StackPanel(BenchPanel):
 
         def work(bench: Bench, progress: Progress) -> StackOutcome:
             def on_frame(t: int, plane: int, frame: NDArray) -> None:
+                if (t, plane) == (0, 0):
+                    gui.post(setattr, self, "last_run", path)  # View follows it as it grows
                 if plane == in_focus:
                     show_frame(frame, bench.optics.pixel_um)
 
-            path = unused_path(folder, plan.sample or "stack")
-            return acquire_stack(
-                bench, plan, path, progress=progress, on_frame=on_frame, on_phase=show_phase
-            )
+            path, simulator = unused_path(folder, plan.sample or "stack"), bench.simulator
+            with simulator.empty_field() if simulator and is_background else nullcontext():
+                return acquire_stack(
+                    bench, plan, path, progress=progress, on_frame=on_frame, on_phase=show_phase
+                )
 
         self.session.take_screen()
         screen.clear_phase()
         self.refining.message.say("")
-        self.session.run_job(
-            self.job, work, self._keep_background if is_background else self._finish
-        )
+        keep = partial(self._keep_background, self._settings_now())
+        self.session.run_job(self.job, work, keep if is_background else partial(self._finish, plan))
 
-    def _keep_background(self, outcome: StackOutcome) -> str:
-        self.last_run, self._background = outcome.path, (outcome.path, self._settings_now())
-        self.use_background.setChecked(True)
+    def _keep_background(self, settings: object, outcome: StackOutcome) -> str:
+        self._background = outcome.path, settings
+        doubt = why_not_empty(outcome.phase)
+        self.use_background.setChecked(doubt is None)
+        if doubt:
+            return f"Saved {outcome.path.name}, but it is not in use. {doubt} {NOT_EMPTY}"
         return f"Saved {outcome.path.name}, for the stacks that follow."
 
-    def _finish(self, outcome: StackOutcome) -> str:
-        self.last_run = outcome.path
+    def _finish(self, plan: StackPlan, outcome: StackOutcome) -> str:
         self.workspace.screen.show_phase(outcome.phase, outcome.phase.method)
-        background = (
-            self._background[0] if self._background and self.use_background.isChecked() else None
-        )
-        if self.refine.isChecked() or background:
-            method = "refined" if self.refine.isChecked() else "gp-tie"
-            settings = Settings(method=method, background=background)
+        if self.refine.isChecked():
+            settings = Settings(background=plan.background)
             self._unrefined.append((outcome.path, settings, outcome.phase))
             self._refine_next()
         return "\n".join([f"Saved {outcome.path.name}.", *outcome.problems, *outcome.phase.notes])
@@ -158,6 +173,9 @@ class StackPanel(BenchPanel):
                 self.workspace.screen.show_phase(result, result.method)
             return f"Added to {path.name}. {verdict(result)}"
 
-        self.refining.start(
-            lambda p: run_in_process(refine_run, path, settings, progress=p), finish
-        )
+        def work(progress: Progress) -> PhaseResult:
+            process = spare if spare and spare.alive else JobProcess()
+            return process.run(refine_run, path, settings, progress=progress)
+
+        spare, self._spare = self._spare, None
+        self.refining.start(work, finish)

@@ -62,6 +62,8 @@ class Toolbar(BenchPanel):
         self.benches.activated.connect(lambda _: self.connect_to(self.benches.currentData()))
         for index in range(self.benches.count()):
             self.benches.setItemData(index, self.benches.itemText(index))
+        if (own := Path("bench.toml")).is_file():
+            self.benches.addItem(own.name, str(own.absolute()))
 
     def begin(self, source: str | None) -> None:
         """Real hardware is touched only when the user names it."""

@@ -89,7 +89,8 @@ def test_focus_take_a_stack_and_measure_it(window, bench, tmp_path, monkeypatch)
     profile, region = window.measure.measurements
     assert profile.distance_um[-1] == pytest.approx(100 * 0.31, rel=0.03)
     assert region.area_um2 == pytest.approx(5000 * 0.31**2, rel=0.06)
-    exports = {"table.csv": window.measure.export_table, "phase.tif": window.measure.export_phase}
+    assert list(window.measure.add_shapes_layer().text.values) == ["1", "2"]
+    exports = {"table.csv": window.measure.export_table, "phase": window.measure.export_phase}
     for name, button in exports.items():
         monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, n=name: (tmp_path / n, ""))
         click(button)
@@ -119,6 +120,16 @@ def test_live_phase_follows_the_settings_without_a_restart(window, bench):
     assert (bench.shutter.is_open, bench.stage.z_um) == (False, pytest.approx(0, abs=0.1))
 
 
+def test_no_gain_stays_on_while_no_frames_watch_the_light(window, bench):
+    choose(window.camera.filters, "OD 3")
+    type_into(window.camera.gain, 50)
+    click(window.camera.shutter)
+    wait_until(lambda: bench.shutter.is_open and not window.session.waiting)
+    assert (bench.camera.read_em_gain(), window.camera.gain.value()) == (1, 50)
+    click(window.exposure.live)
+    wait_until(lambda: bench.camera.em_gain == 50)
+
+
 def test_autofocus(window, bench):
     bench.simulator.path.focus_um = -20.0
     click(window.focus.auto)
@@ -133,11 +144,16 @@ def test_a_background_holds_only_for_its_settings(window, bench):
     type_into(stack.schedule.fields["z_um"], "-8, 0, eight")
     wait_until(lambda: stack.schedule.summary.tone == "error" and not stack.acquire.isEnabled())
     type_into(stack.schedule.fields["z_um"], "-8, 0, 8")
-    bench.simulator.path.set_sample("empty")
     click(stack.background)
     finished(stack.job)
     assert Run(stack.last_run).header.z_um == (-8, 0, 8)
     assert stack.use_background.isChecked()
+    click(stack.refine)
+    click(stack.acquire)
+    finished(stack.job)
+    click(stack.refine)
+    assert Run(stack.last_run).phase().parameters["background"]
+    assert shows(window, bench.simulator.true_phase(), 0.7)
     choose(stack.schedule.spacing, "Exponential")
     wait_until(lambda: "take a new background" in stack.use_background.toolTip())
     assert not stack.use_background.isChecked()
