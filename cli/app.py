@@ -1,6 +1,7 @@
 """The `phasescope` command: gathers the commands and turns errors into plain messages."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Any
@@ -43,6 +44,9 @@ def build_app() -> typer.Typer:
 
 
 def main(args: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that a log's encoding lacks, as is usual on Windows, must not end a night's job.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app()(args, prog_name="phasescope")
     except (PhasescopeError, OSError) as error:

@@ -31,7 +31,13 @@ HARMLESS = {
 def recorded_bench(path: str | Path) -> str:
     """The built-in name or the file of the bench on which a sweep began."""
     bench = SweepRun(path).run.header.bench
-    return bench["source"] or bench["name"]
+    source = bench["source"] or bench["name"]
+    if Path(source).is_absolute() and not Path(source).is_file():
+        raise InputError(
+            f"The sweep began with the bench file {source}, which is no longer there. "
+            "Give its new place with --bench."
+        )
+    return source
 
 
 def bench_settings(bench: Bench, progress: Progress) -> dict[str, Any]:

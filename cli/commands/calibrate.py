@@ -33,6 +33,8 @@ def calibrate(
     from ...devices import open_bench
 
     report = Report(as_json)
+    if bench == "sim-slm":
+        report.hint_at_own_bench()
     parts = None if only is None else only.lower().replace(",", " ").split()
     with open_bench(bench) as opened, progress_bar("Calibrating") as progress:
         done = calibration.calibrate(

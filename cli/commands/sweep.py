@@ -50,6 +50,8 @@ def sweep(
         from ...devices import open_bench
 
         source = bench or (sweeps.recorded_bench(run) if resume and run.exists() else "sim-slm")
+        if bench is None and not resume:
+            report.hint_at_own_bench()
         with open_bench(source) as opened, progress_bar("Sweeping") as progress:
             watch = sweeps.SweepWatch(on_message=report.say)
             summary = sweeps.run_sweep(

@@ -149,6 +149,7 @@ def test_the_users_command_gets_the_news_as_data(cli, tmp_path, monkeypatch):
         cli("sweep", run, *SMALL, "--count", 3, "--on-stop", on_stop)
         word = json.loads((tmp_path / "word.json").read_text())
         assert word[0] == status and news in word[1] and run in word[1]
+    assert cli("sweep", run, "--resume").status == 0
 
 
 def test_a_run_is_not_whole_without_its_patterns_and_darks_and_resuming_mends_it(copy):
@@ -180,3 +181,13 @@ def test_the_plot_draws_no_line_across_a_stop():
     _trend(when, [-1, 3, 49, 52], axes, when, "red", "flux")
     assert [line.get_xdata().tolist() for line in axes.lines] == [[0, 1, 2], [50, 51]]
     assert axes.get_legend_handles_labels()[1] == ["flux"]
+
+
+def test_a_bench_file_that_has_moved_is_asked_for(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lab.toml").write_text('based_on = "sim-slm-small"\nname = "sim-slm-small"\n')
+    assert cli("sweep", "run", "--bench", "lab.toml", "--count", 1).status == 0
+    (tmp_path / "lab.toml").rename("bench.toml")
+    assert "new place with --bench" in cli("sweep", "run", "--resume").stderr
+    assert cli("sweep", "run", "--resume", "--bench", "bench.toml").status == 0
+    assert "add --bench bench.toml" in cli("sweep", "run").stdout

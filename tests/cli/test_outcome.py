@@ -1,3 +1,6 @@
+import io
+import sys
+
 import pytest
 import typer
 
@@ -65,3 +68,11 @@ def test_a_bug_gives_json_and_keeps_its_traceback(monkeypatch, capsys):
     with pytest.raises(ZeroDivisionError):
         main(["verify", "night.ome.zarr", "--json"])
     assert '"error": "ZeroDivisionError"' in capsys.readouterr().out
+
+
+def test_a_name_that_the_log_cannot_encode_is_escaped(tmp_path, monkeypatch):
+    log = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", log)
+    with pytest.raises(SystemExit, match="0"):
+        main(["plan", "-o", str(tmp_path / "夜.png")])
+    assert rb"\u591c.png" in log.buffer.getvalue()
