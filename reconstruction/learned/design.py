@@ -1,10 +1,10 @@
 """The shape of a network, as a model file states it, and the shape that a plan calls for."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
-from ...optics import Geometry
+from ...optics import Geometry, InputError
 from ...optics.record import Record
 from .light import Light, grid_step
 from .ls_dnn import LowBandOnly, LsDnn
@@ -15,13 +15,12 @@ from .wiener import steps_needed
 
 _UNROLLED_WIDTHS = (16, 32, 48)
 _LS_DNN_WIDTHS = (24, 40, 64, 64, 64, 64)
-_GPU_CAPACITY = {UNROLLED: 2.0, LS_DNN: 1.0, DNN_L: 1.0}
 
 
 class Design(Record):
     """`widths` are each U-Net's channels from fine to coarse."""
 
-    method: Literal["unrolled", "ls-dnn", "dnn-l"]
+    method: str
     grid_step: float = Field(ge=1, le=2)
     widths: tuple[Annotated[int, Field(ge=1, le=512)], ...] = Field(min_length=1, max_length=8)
     wiener_steps: int = Field(default=0, ge=0, le=100)
@@ -39,7 +38,7 @@ class Design(Record):
             # With no wave model inside, the U-Net itself must see across the whole object.
             depth = max(2, (max(geometry.object_shape) - 1).bit_length() - 2)
             widths, chain = _LS_DNN_WIDTHS[:depth], {}
-        capacity = plan.capacity or (_GPU_CAPACITY[method] if on_gpu else 1.0)
+        capacity = plan.capacity or (2.0 if on_gpu and method == UNROLLED else 1.0)
         return cls.model_validate(
             {
                 "method": method,
@@ -56,4 +55,6 @@ class Design(Record):
             return Unrolled(light, self.widths, self.wiener_steps, self.stages)
         if self.method == LS_DNN:
             return LsDnn(light, self.widths, self.end_to_end, self.q)
-        return LowBandOnly(self.widths, self.end_to_end)
+        if self.method == DNN_L:
+            return LowBandOnly(self.widths, self.end_to_end)
+        raise InputError(f"This release has no network {self.method!r}. Update phasescope.")

@@ -9,17 +9,15 @@ import torch
 
 from ...optics import InputError, Progress
 from .cosine import CosineTransform
-from .ls_dnn import HIGH_BAND, LOW_BAND
+from .ls_dnn import HIGH_BAND
 from .model import PhaseModel, fingerprint
 from .pairs import read_pairs
-from .plan import DNN_L, LS_DNN, UNROLLED
 from .resolution import TwoPoints, two_point_test
 from .runs import RunReconstruction
 from .scores import pcc, psnr_db, ssim
 from .spectra import MeanSpectrum
 
 TRUTH = "Displayed"
-_FINAL_NAME = {UNROLLED: "Unrolled", LS_DNN: "LS-DNN", DNN_L: LOW_BAND}
 _SAMPLES = 8
 _FEW_IMAGES = 20
 
@@ -60,7 +58,7 @@ class Evaluation:
 
     @property
     def final(self) -> Scores:
-        return self.rows[_FINAL_NAME[self.method]]
+        return list(self.rows.values())[-1]
 
     def as_dict(self) -> dict[str, Any]:
         facts = ("method", "photons", "images", "trained_on", "simulated", "notes")
@@ -121,7 +119,7 @@ def _outputs(model: PhaseModel, moduli: torch.Tensor) -> dict[str, torch.Tensor]
     outputs = model.comparisons(moduli)
     for name in outputs.keys() - {HIGH_BAND}:
         outputs[name] = outputs[name].clamp(*model.light.phase_limits)
-    return outputs | {_FINAL_NAME[model.method]: model.phases(moduli)}
+    return outputs | {model.network.label: model.phases(moduli)}
 
 
 class _Tally:

@@ -43,6 +43,8 @@ def raw_images(light: Light, modulus: torch.Tensor) -> list[torch.Tensor]:
 class LowBandOnly(Network):
     """DNN-L by itself: the earlier method of Goy et al., and the paper's control."""
 
+    label = LOW_BAND
+
     def __init__(self, widths: Sequence[int], end_to_end: bool) -> None:
         super().__init__()
         self._end_to_end = end_to_end
@@ -74,6 +76,8 @@ class LowBandOnly(Network):
 
 class LsDnn(LowBandOnly):
     """Figure 1: DNN-L and DNN-H are trained side by side, and then DNN-S on their outputs."""
+
+    label = "LS-DNN"
 
     def __init__(self, light: Light, widths: Sequence[int], end_to_end: bool, q: float) -> None:
         super().__init__(widths, end_to_end)

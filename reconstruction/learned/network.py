@@ -1,8 +1,9 @@
-"""What the trainer and a model need from a network of either method."""
+"""What the trainer and a model need from a network of any method."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 
@@ -24,6 +25,8 @@ class Lesson:
 
 class Network(torch.nn.Module, ABC):
     """Moduli are (batch, grid y, grid x), and phases (batch, y, x) in radians."""
+
+    label: ClassVar[str]  # its row in a table of scores
 
     @abstractmethod
     def lessons(self) -> list[Lesson]: ...

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ...optics import InputError
 
-UNROLLED, LS_DNN, DNN_L = METHODS = ("unrolled", "ls-dnn", "dnn-l")
+UNROLLED, LS_DNN, DNN_L = "unrolled", "ls-dnn", "dnn-l"
+METHODS = (UNROLLED, LS_DNN, DNN_L)
 DEFAULT_MINUTES = 10.0
 DEFAULT_Q = 0.5
 CAPACITY_LIMITS = (0.05, 16.0)

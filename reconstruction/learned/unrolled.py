@@ -29,6 +29,7 @@ class Unrolled(Network):
     Each adds the likelihood's gradient through a learned filter, and then a U-Net's correction.
     """
 
+    label = "Unrolled"
     _wiener_gain: torch.Tensor
     _knot_shares: torch.Tensor
 
