@@ -11,13 +11,17 @@ from typing import NamedTuple
 
 from ..optics import InputError
 from .errors import reading
+from .sources.numbering import are_one_series, natural_order
 from .units import to_um
 
 MAX_BYTES = 1_000_000
 EXAMPLE = 'Give µm as "-8,-2,0,2,8", or as a text or CSV file with one number a line.'
 _UNIT = r"nm|[uµμ\ufffd]m|mm|cm|m|microns?|(?:micro|nano|milli)?met(?:er|re)s?"
 _NUMBER = re.compile(rf"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?({_UNIT})?", re.ASCII)
-_Z_LABEL = re.compile(r"(?<![a-z])(d?z|zpos\w*|defocus|focus|position ?z)(?![a-z])")
+_Z_LABEL = re.compile(
+    r"(?<![a-z])(d?z|zpos\w*|defocus|focus|position ?z)(?![a-z]|[ _-]?(score|metric|measure))"
+)
+_FILE_NAME = re.compile(r".*\.[a-z]\w{2,3}")
 _COUNTER_LABEL = re.compile(r"index|idx|slice|plane|number|step|(?<![a-z])(no|nr)(?![a-z])|#")
 _UNIT_IN_LABEL = re.compile(rf"(?<![a-z])({_UNIT})(?![a-z])")
 _TIDY = str.maketrans("−–—", "---", "\u200b\ufeff\x1a`")
@@ -88,14 +92,16 @@ def _separator(lines: list[str]) -> str:
     if not any("," in line for line in unquoted):
         return ""
     words = [word for line in unquoted for word in re.sub(rf" ({_UNIT})\b", "", line).split()]
-    heading = lines[: lines.index(data[0])][-1:]
-    has_columns = any("," in line and _Z_LABEL.search(line) for line in heading)
+    heading = re.sub(rf", ?({_UNIT})$", "", "".join(lines[: lines.index(data[0])][-1:]))
+    has_columns = "," in heading and _Z_LABEL.search(heading)
     if has_columns or len(words) == 1 or not all(map(_NUMBER.fullmatch, words)):
         return ","
-    if _counts_rows([word.partition(",")[0] for word in words]) and len(words) == len(data):
+    two_headings = "," in heading and all("," in word for word in words)
+    counted = _counts_rows([word.partition(",")[0] for word in words])
+    if (two_headings or counted) and len(words) == len(data):
         raise ValueError(
             f"{data[0]!r} may be two columns or a number with a decimal comma; use decimal "
-            "points, or head the columns"
+            "points, or head the right column z"
         )
     return ""
 
@@ -135,7 +141,8 @@ def _heading(above: list[Row]) -> list[str]:
     if len(above) < 2 or not any(map(_Z_LABEL.search, above[-2].cells)):
         return above[-1].cells if above else []
     names, below = above[-2].cells, above[-1].cells
-    if any(re.fullmatch(_UNIT, cell) for cell in below):
+    are_short = len(names) == len(below) > 1 and max(map(len, below)) <= 2
+    if any(re.fullmatch(_UNIT, cell) for cell in below) or (are_short and "z" not in below):
         return [" ".join(parts) for parts in zip_longest(names, below, fillvalue="")]
     spoilt_number = re.search(r"\d|^(nan|inf|n/?a|#\S+)$", below[-1])
     if spoilt_number and len(names) == 1 and not _Z_LABEL.search(" ".join(below)):
@@ -186,9 +193,30 @@ def _z_column(heading: list[str], data: list[Row]) -> tuple[str, list[tuple[int,
         numeric = list(filter(narrower, numeric)) or numeric
     if len(numeric) != 1:
         raise ValueError(f"it has {len(numeric)} columns of numbers; head only the right one z")
+    for i in set(range(width)) - set(numeric):
+        _refuse_other_order(labels[i], columns[i])
     alone = sum(map(any, columns)) == 1
     label = " ".join(heading) if alone else labels[numeric[0]]
     return label, [(row.line, cell) for row, cell in zip(data, columns[numeric[0]], strict=True)]
+
+
+def _refuse_other_order(label: str, cells: list[str]) -> None:
+    """z goes to the planes row by row, so a column that names them must not say otherwise."""
+    if all(map(_FILE_NAME.fullmatch, cells)):
+        files = [Path(cell.replace("\\", "/")) for cell in cells]
+        in_order = not are_one_series(files) or natural_order(files) == files
+    else:
+        counts = _COUNTER_LABEL.search(label) and _counts_rows(sorted(cells, key=_by_value))
+        in_order = not counts or _counts_rows(cells)
+    if not in_order:
+        raise ValueError(
+            f"its rows are not in the planes' order ({', '.join(cells[:4])}...); sort them, 2 "
+            "before 10, or remove that column"
+        )
+
+
+def _by_value(count: str) -> tuple[int, str]:
+    return len(count), count
 
 
 def _counts_rows(cells: list[str]) -> bool:

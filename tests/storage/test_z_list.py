@@ -1,4 +1,5 @@
 import math
+import re
 from contextlib import suppress
 
 import pytest
@@ -32,6 +33,9 @@ Z_UM = (-8.0, -2.5, 0.0, 2.5, 8.0)
         "sep=;\nplane;z [µm];exposure\n1;-8;10\n2;-2,5;10\n3;0;10\n4;2,5;10\n5;8;10\n;;",
         ",z_um\n0,-8\n1,-2.5\n2,0\n3,2.5\n4,8",
         "plane,z\n,nm\n1,-8000\n2,-2500\n3,0\n4,2500\n5,8000",
+        "plane,z,exposure\n-,-,ms\n1,-8,5\n2,-2.5,5\n3,0,5\n4,2.5,5\n5,8,5",
+        "z,focus score\n-8,1\n-2.5,4\n0,9\n2.5,4\n8,1",
+        "z, µm\n-8\n-2,5\n0\n2,5\n8",
         "(8)\n(2.5)\n0\n2.5\n8",
         "(-8, -2.5, 0, 2.5, 8)",
         "1,-8\n2,-2.5\n3,0\n4,2.5\n5,8",
@@ -68,6 +72,9 @@ def test_files_as_spreadsheets_encode_them(tmp_path, encoding):
         ("1,250\n1,255\n1,260", "decimals or thousands"),
         ("1,5\n2,5\n3,5", "two columns or"),
         ("x,y\n5,-1\n7,0\n9,1", "2 columns"),
+        ("stage,focus score\n5,1\n7,9\n9,1", "two columns or"),
+        ("file,z\na1.tif,-8\na10.tif,8\na2.tif,-2\n", "not in the planes' order"),
+        ("plane,z\n3,-8\n1,0\n2,8", "not in the planes' order"),
         ("missing.csv", "missing.csv"),
     ],
 )
@@ -100,3 +107,18 @@ def test_any_text_gives_numbers_or_a_message(text):
         z_um = parse_z_list(text)
         assert z_um
         assert all(map(math.isfinite, z_um))
+
+
+CELLS = "z|Z (nm)|plane|file|mm|-||a2.tif|a10.png|1|2|-2,5|0.5|1e3|(4)|#|nan|focus score|٣|²"
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS.split("|")), max_size=4), max_size=6),
+    st.sampled_from(",;\t "),
+)
+def test_any_table_gives_numbers_or_a_message_of_our_own(rows, separator):
+    try:
+        assert all(map(math.isfinite, parse_z_list("\n".join(map(separator.join, rows)))))
+    except InputError as error:
+        assert re.match(r"Cannot read the z list: (it |its |on line|')", str(error))
