@@ -54,13 +54,17 @@ def write_synced(path: Path, content: bytes | memoryview) -> None:
     sync_folder(path.parent)
 
 
+def is_zarr(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
 def refuse_existing(path: Path, overwrite: bool) -> None:
     """Even with `overwrite`, the only folder that is ever deleted is a Zarr store."""
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
     if not overwrite:
         raise InputError(f"{path} already exists. Choose another name, or add --overwrite.")
-    if path.is_dir() and not any((path / name).exists() for name in ("zarr.json", ".zgroup")):
+    if path.is_dir() and not is_zarr(path):
         raise InputError(f"{path} is a folder with other files in it. Choose another name.")
 
 

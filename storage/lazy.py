@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from .errors import reading
 
 
 class LazyArray:
@@ -48,3 +51,17 @@ class LazyArray:
         if len(before) + len(after) > self.ndim:
             raise IndexError(f"Too many indices for an array of shape {self.shape}.")
         return [*before, *[slice(None)] * (self.ndim - len(before) - len(after)), *after]
+
+
+def planes_in_file(
+    path: Path, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> LazyArray:
+    """(t, y, x), from planes that lie one after another from byte `start`."""
+    pixels = math.prod(shape[-2:])
+
+    def plane(t: int) -> NDArray[Any]:
+        with reading(path):
+            offset = start + t * pixels * dtype.itemsize
+            return np.fromfile(path, dtype, pixels, offset=offset).reshape(shape[-2:])
+
+    return LazyArray((math.prod(shape[:-2]), *shape[-2:]), dtype, plane)

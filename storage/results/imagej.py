@@ -15,21 +15,18 @@ from numpy.typing import NDArray
 from ...optics import InputError
 from ..durable import plain_json
 from ..errors import reading
-from ..lazy import LazyArray
+from ..lazy import LazyArray, planes_in_file
 from .description import Series, describe
 
 DESCRIPTION_TAG = 65100
+HEADER_BYTES = 4096
 CLASSIC_TIFF_BYTES = 2**32 - 2**26
-
-
-def check_size(path: Path, shape: tuple[int, ...]) -> None:
-    if math.prod(shape) * 4 > CLASSIC_TIFF_BYTES:
-        raise InputError(f"{path.name} would pass a TIFF's limit of 4 GB. Save it as .ome.zarr.")
 
 
 def write(path: Path, series: Series) -> None:
     first = series.first
-    check_size(path, series.shape)
+    if math.prod(series.shape) * 4 > CLASSIC_TIFF_BYTES:
+        raise InputError(f"{path.name} would pass a TIFF's limit of 4 GB. Save it as .ome.zarr.")
     low, high = np.percentile(np.nan_to_num(first.phase[::2, ::2]), [0.1, 99.9])
     metadata = {
         "axes": "TYX"[-len(series.shape) :],
@@ -59,6 +56,10 @@ def write(path: Path, series: Series) -> None:
 
 
 def read_document(path: Path) -> dict[str, Any]:
+    # Every TIFF in a folder is asked, so most are turned away unparsed.
+    with path.open("rb") as file:
+        if b"vunit=rad" not in file.read(HEADER_BYTES):
+            return {}
     with tifffile.TiffFile(path) as tiff:
         return json.loads(tiff.pages.first.tags[DESCRIPTION_TAG].value)
 
@@ -68,7 +69,9 @@ def read_images(path: Path) -> tuple[LazyArray, LazyArray | None]:
         shape = tiff.series[0].shape
 
     def plane(t: int) -> NDArray[Any]:
-        with reading(path):
-            return tifffile.imread(path, key=t)
+        # ImageJ's planes lie one after another, so there is no need to walk to page t.
+        with reading(path), tifffile.TiffFile(path) as tiff:
+            start, dtype = tiff.pages.first.dataoffsets[0], np.dtype(f"{tiff.byteorder}f4")
+        return planes_in_file(path, start, shape, dtype)[t]
 
     return LazyArray((math.prod(shape[:-2]), *shape[-2:]), np.float32, plane), None

@@ -11,10 +11,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy_format
-from numpy.typing import NDArray
 
-from ..errors import reading
-from ..lazy import LazyArray
+from ..lazy import LazyArray, planes_in_file
 from .description import Series
 
 FLOAT = np.dtype("<f4")
@@ -44,7 +42,8 @@ def read_document(path: Path) -> dict[str, Any]:
 
 def read_images(path: Path) -> tuple[LazyArray, LazyArray | None]:
     with path.open("rb") as file:
-        return _timepoints(path, *_skip_array(file)), _timepoints(path, *_skip_array(file))
+        phase, absorption = (planes_in_file(path, *_skip_array(file), FLOAT) for _ in range(2))
+    return phase, absorption
 
 
 def _skip_array(file: BinaryIO) -> tuple[int, tuple[int, ...]]:
@@ -53,14 +52,3 @@ def _skip_array(file: BinaryIO) -> tuple[int, tuple[int, ...]]:
     start = file.tell()
     file.seek(math.prod(shape) * dtype.itemsize, 1)
     return start, shape
-
-
-def _timepoints(path: Path, start: int, shape: tuple[int, ...]) -> LazyArray:
-    pixels = math.prod(shape[-2:])
-
-    def plane(t: int) -> NDArray[Any]:
-        with reading(path):
-            offset = start + t * pixels * FLOAT.itemsize
-            return np.fromfile(path, FLOAT, pixels, offset=offset).reshape(shape[-2:])
-
-    return LazyArray((math.prod(shape[:-2]), *shape[-2:]), FLOAT, plane)

@@ -20,7 +20,10 @@ def open_ome_zarr(path: Path, channel: int | None = None) -> Source:
     source = Source(path, [], [])
     images = list(_find_images(path))
     if not images:
-        raise InputError(f"{path} holds no OME-Zarr image. Name the folder of the image itself.")
+        raise InputError(
+            f"{path} holds no OME-Zarr image. Name the image's own folder, or save a bare Zarr "
+            "array as TIFF or .npy."
+        )
     for folder, attributes in images:
         hyperstack, array_folder = _open_image(path, folder, attributes, source.notes)
         if len(images) > 1:

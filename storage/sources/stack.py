@@ -48,6 +48,8 @@ class Stack:
     """Why a z list cannot be matched with the planes."""
     spacing_doubt: str | None = None
     """Why the planes may not be evenly spaced."""
+    left_out: tuple[Path, ...] = ()
+    """Images beside the planes that have their size and depth, but are named unlike them."""
 
     def __len__(self) -> int:
         return self.shape[0]

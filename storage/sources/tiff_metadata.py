@@ -1,5 +1,6 @@
 """The pixel size, plane positions and optics that each kind of TIFF states."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any
@@ -25,6 +26,8 @@ def add_metadata(
         _add_ome(stack, ElementTree.fromstring(tiff.ome_metadata or ""), number, notes)
     if MICRO_MANAGER_TAG in series.keyframe.tags:
         _add_micro_manager(stack, tiff, series)
+    elif not stack.sizes:
+        _add_micro_manager_single_image(stack, tiff)
 
 
 @contextmanager
@@ -108,3 +111,10 @@ def _add_micro_manager(stack: Hyperstack, tiff: TiffFile, series: TiffPageSeries
         return by_ome(place) if stated is None else float(stated)
 
     stack.z_at = z_at
+
+
+def _add_micro_manager_single_image(stack: Hyperstack, tiff: TiffFile) -> None:
+    """It saves these through ImageJ, with the plane's JSON as the Info text."""
+    info = str((tiff.imagej_metadata or {}).get("Info", ""))
+    if stated := re.search(r'"ZPositionUm": *"?(-?[\d.]+(?:[eE][-+]?\d+)?)', info):
+        stack.z_at = lambda _: float(stated[1])

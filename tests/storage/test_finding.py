@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+import tifffile
+import zarr
 from support import stack_files as files
 from support.stack_files import Z_UM, render
 
@@ -85,3 +87,27 @@ def test_counts_that_wrapped_round_are_refused(tmp_path):
     wrapped = (1.6 * STACK).astype(np.uint16).view(np.int16)
     with pytest.raises(InputError, match="saved as signed"):
         planes_of(files.save_tiff(tmp_path / "a.tif", wrapped))
+
+
+def test_frames_that_we_cannot_read_are_named_and_not_passed_over(tmp_path):
+    files.save_tiff(tmp_path / "a.tif", STACK)
+    zarr.save_array(tmp_path / "b.zarr", STACK, zarr_format=2)
+    for name in ("c.npz", "calibration.npz"):
+        np.savez(tmp_path / name, STACK)
+    for z_um, plane in zip(Z_UM, STACK, strict=True):
+        files.save_folder(tmp_path / "d" / f"z{z_um}", [plane], ["image.png"])
+    first, *others = find_inputs([tmp_path])
+    assert first.name == "a.tif"
+    for given, remedy in zip(others, ["bare Zarr", "as TIFF", "one to a folder"], strict=True):
+        with pytest.raises(InputError, match=remedy):
+            open_source(given)
+
+
+def test_opening_a_folder_parses_each_plane_once(tmp_path, monkeypatch):
+    files.save_folder(tmp_path, STACK, NUMBERED)
+    opened, parse = [], tifffile.TiffFile.__init__
+    monkeypatch.setattr(
+        tifffile.TiffFile, "__init__", lambda tiff, path: opened.append(path) or parse(tiff, path)
+    )
+    open_source(tmp_path)
+    assert len(opened) == len(NUMBERED)

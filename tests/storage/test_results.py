@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,15 @@ import zarr
 from support.stack_files import render, save_run
 
 from phasescope.optics import InputError, PhaseResult
-from phasescope.storage import Run, is_result, open_result, open_source, save_result, verify_run
+from phasescope.storage import (
+    Run,
+    SweepRun,
+    is_result,
+    open_result,
+    open_source,
+    save_result,
+    verify_run,
+)
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RAMP = np.arange(12, dtype=np.float32).reshape(3, 4)
@@ -87,12 +96,17 @@ def test_a_run_is_never_replaced_by_a_result(tmp_path):
     assert not is_result(run)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    path = tmp_path / "a.npy"
-    save_result(path, RESULT)
-    path.write_bytes(path.read_bytes().replace(b'"format_version": 1', b'"format_version": 2'))
+@pytest.mark.parametrize(
+    ("name", "opener"),
+    [(f"result-v1{ending}", open_result) for ending in ENDINGS]
+    + [("run-v1.ome.zarr", open_source), ("sweep-v1.ome.zarr", SweepRun)],
+)
+def test_a_newer_format_is_refused(tmp_path, name, opener):
+    path = shutil.copytree(FIXTURES, tmp_path / "copy") / name
+    stated = path / "zarr.json" if path.is_dir() else path
+    stated.write_bytes(stated.read_bytes().replace(b'"format_version": 1', b'"format_version": 2'))
     with pytest.raises(InputError, match="Update phasescope"):
-        open_result(path)
+        opener(path)
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -100,6 +114,19 @@ def test_results_of_format_1_open(ending):
     result = open_result(FIXTURES / f"result-v1{ending}")[0]
     np.testing.assert_array_equal(result.phase, RAMP)
     assert (result.pixel_um, result.method, result.quality) == (0.31, "gp-tie", {"noise": 0.1})
+    np.testing.assert_array_equal(result.absorption, RAMP * np.nan if ending == ".tif" else -RAMP)
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_time_lapse_results_of_format_1_open(ending):
+    stored = open_result(FIXTURES / f"time-lapse-v1{ending}")
+    np.testing.assert_array_equal(stored.phase, [RAMP, RAMP + 1])
+    assert (stored[1].quality, stored.source) == ({"noise": 1}, {"input": "a"})
+
+
+def test_every_image_in_a_sweep_of_format_1_is_whole():
+    checked = verify_run(FIXTURES / "sweep-v1.ome.zarr")
+    assert (checked.frames, checked.damaged, checked.damaged_images) == (2, (), ())
 
 
 def test_a_run_of_format_1_opens():

@@ -266,12 +266,20 @@ def test_16_bit_colour_png_keeps_its_low_bits(tmp_path):
     np.testing.assert_array_equal(read_image(tmp_path / "a.png"), STACK[0])
 
 
-def test_micro_manager_single_images_give_time_points_and_z(tmp_path):
+def save_with_tag(path, plane, z_um):
+    files.save_pages(path, [plane], lambda _: files.micro_manager_tags(z_um))
+
+
+def save_through_imagej(path, plane, z_um):
+    stated = {"unit": "um", "Info": json.dumps({"ZPositionUm": z_um}, indent=2)}
+    files.save_tiff(path, plane, imagej=True, resolution=(2.5, 2.5), metadata=stated)
+
+
+@pytest.mark.parametrize("save", [save_with_tag, save_through_imagej])
+def test_micro_manager_single_images_give_time_points_and_z(tmp_path, save):
     for t, z in np.ndindex(2, 7):
         name = f"img_channel000_position000_time{t:09}_z{z:03}.tif"
-        files.save_pages(
-            tmp_path / name, [STACK[z] + t], lambda _, z=z: files.micro_manager_tags(Z_UM[z])
-        )
+        save(tmp_path / name, STACK[z] + t, Z_UM[z])
     with open_source(tmp_path) as source:
         _, second = source.stacks
         assert (second.timepoint, second.z_um, second.optics) == (1, Z_UM, PIXEL)
