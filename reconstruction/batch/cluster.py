@@ -12,6 +12,7 @@ from .inputs import open_input
 from .local import attempt
 from .output import Output
 from .settings import Settings
+from .shared import Shared
 
 CONNECT_TIMEOUT_S = 10
 # Several to a task spread the cost of opening the input; few keep the results in flight small.
@@ -54,7 +55,7 @@ class _Task:
 
     def __call__(self) -> list[PhaseResult | str]:
         try:
-            with open_input(self._given, self._settings) as opened:
+            with Shared(self._settings) as shared, open_input(self._given, shared) as opened:
                 solvers = opened.solvers[self._position]
                 return [attempt(solvers[t], Progress()) for t in self._times]
         except InputError as error:

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from ...optics import InputError, PhaseResult, Progress
-from ...storage import Input, Run, Source, Stack, digest_run, is_run, open_source
-from .settings import Settings
-from .stacks import geometry, reconstruct_stack, stated_by_file
+from ...storage import Input, Run, Source, Stack, digest_run, is_run
+from .geometry import geometry, stated_by_file
+from .shared import Shared
+from .stacks import solve_stack
 
 Solve = Callable[[Progress], PhaseResult]
 
@@ -24,36 +25,33 @@ class Opened:
 
 
 @contextmanager
-def open_input(given: Input, settings: Settings) -> Iterator[Opened]:
+def open_input(given: Input, shared: Shared) -> Iterator[Opened]:
     """Raises at once if something that the solving needs is unknown."""
+    settings = shared.settings
     if settings.model and isinstance(given, Path) and is_run(given):
         run = Run(given)
         if run.header.kind == "sweep":
-            yield _sweep_through_model(run, settings)
+            yield _sweep_through_model(run, shared)
             return
-    with open_source(given, settings.channel) as source:
+    with settings.open(given) as source:
         try:
-            opened = (_frames_through_model if settings.model else _stacks)(source, settings)
+            opened = (_frames_through_model if settings.model else _stacks)(source, shared)
         except InputError as error:
             raise InputError("\n".join([str(error), *source.notes])) from None
         yield opened
 
 
-def _stacks(source: Source, settings: Settings) -> Opened:
+def _stacks(source: Source, shared: Shared) -> Opened:
     opened = Opened(source)
     for stack in source.stacks:
-        geometry(stack, settings)
-        opened.solvers[stack.position][stack.timepoint] = partial(
-            reconstruct_stack, stack, settings
-        )
-    source.notes += stated_by_file(source.stacks[0], settings)
+        geometry(stack, shared.settings)
+        opened.solvers[stack.position][stack.timepoint] = partial(solve_stack, stack, shared)
+    source.notes += stated_by_file(source.stacks[0], shared.settings)
     return opened
 
 
-def _frames_through_model(source: Source, settings: Settings) -> Opened:
-    from ..learned import load_model
-
-    model, opened = load_model(str(settings.model), settings.device), Opened(source)
+def _frames_through_model(source: Source, shared: Shared) -> Opened:
+    model, opened = shared.model, Opened(source)
 
     def solve(stack: Stack, plane: int, _: Progress) -> PhaseResult:
         return model(stack[plane])
@@ -65,10 +63,10 @@ def _frames_through_model(source: Source, settings: Settings) -> Opened:
     return opened
 
 
-def _sweep_through_model(run: Run, settings: Settings) -> Opened:
-    from ..learned import RunReconstruction, load_model
+def _sweep_through_model(run: Run, shared: Shared) -> Opened:
+    from ..learned import RunReconstruction
 
-    frames = RunReconstruction(load_model(str(settings.model), settings.device), run.path)
+    frames = RunReconstruction(shared.model, run.path)
     source = Source(run.path, [run.path], [], list(frames.notes), simulated=run.header.simulated)
     source.known_digest = digest_run(run)
     if len(frames.indices) < frames.expected:

@@ -6,18 +6,18 @@ from itertools import groupby
 from ...optics import Cancelled, InputError, PhaseResult, PhasescopeError, Progress
 from .inputs import Solve, open_input
 from .output import Output
-from .settings import Settings
+from .shared import Shared
 
 
 def solve_locally(
-    outputs: Sequence[Output], settings: Settings, progress: Progress
+    outputs: Sequence[Output], shared: Shared, progress: Progress
 ) -> Iterator[Output]:
     """Gives each output once it has all that it will get."""
     total, done = sum(len(output.todo) for output in outputs), 0
     for given, same_input in groupby(outputs, key=lambda output: output.given):
         waiting = list(same_input)
         try:
-            with open_input(given, settings) as opened:
+            with open_input(given, shared) as opened:
                 while waiting:
                     output = waiting[0]
                     for t in output.todo:

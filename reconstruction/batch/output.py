@@ -1,8 +1,7 @@
 """One output in the making: what is done already, what is left, and putting it together."""
 
-import hashlib
-import json
-import shutil
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,17 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from ...optics import InputError, PhaseResult
-from ...storage import (
-    Input,
-    StoredResult,
-    check_output,
-    is_result,
-    open_result,
-    result_ending,
-    save_result,
-)
+from ...storage import Input, StoredResult, check_output, is_result, open_result, save_result
 from .inputs import Opened
 from .naming import input_path
+from .parts import Parts
 
 # With none solved and this many failed, the fault is not in single time points.
 _HOPELESS_FAILURES = 3
@@ -31,7 +23,7 @@ _HOPELESS_FAILURES = 3
 class Outcome:
     """`status` is "skipped" for what was done before, and "partial" where time points are missing.
 
-    `method`, `parameters`, `quality` and `notes` are those of the first time point.
+    `method`, `parameters` and `quality` are those of the first time point.
     """
 
     input: Path
@@ -46,8 +38,6 @@ class Outcome:
 
 
 class Output:
-    """Time points are kept in a hidden folder as they are solved, so a stopped job loses none."""
-
     def __init__(
         self,
         path: Path,
@@ -69,22 +59,18 @@ class Output:
         self._kept = set(self._earlier.source["solved"]) if self._earlier else set()
         if not self._kept.issuperset(self._wanted):
             check_output(path, self._overwrite)
-        self._parts = self._parts_folder()
+        self.parts = Parts(path, self._made_from)
         self._errors: dict[int, str] = {}
-        self._only: PhaseResult | None = None
-        self._solved = self._kept | {t for t in self._wanted if self._part(t).exists()}
+        self._solved = self._kept | set(self._wanted).intersection(self.parts)
         self.todo = [t for t in self._wanted if t not in self._solved]
 
     def add(self, t: int, result: PhaseResult | str) -> None:
         """`result` is the message if solving failed."""
         if isinstance(result, str):
             self._errors[t] = result
-            return
-        if self._wanted == [0]:
-            self._only = result
         else:
-            save_result(self._part(t), result, overwrite=True)
-        self._solved.add(t)
+            self.parts.add(t, result, last=t == self.todo[-1])
+            self._solved.add(t)
 
     @property
     def hopeless(self) -> bool:
@@ -99,10 +85,10 @@ class Output:
         fresh = not self._kept.issuperset(solved)
         if fresh:
             self._save(solved)
-        self._only = None  # a job of a thousand inputs must not hold all their images
-        shutil.rmtree(self._parts, ignore_errors=True)
+        self.parts.remove()
         error = self._shortfall()
-        first = open_result(self.path).document["timepoints"][solved[0]]
+        described = open_result(self.path).document["timepoints"]
+        first, notes = described[solved[0]], {t: described[t]["notes"] for t in solved}
         return Outcome(
             input_path(self.given),
             self.path,
@@ -112,7 +98,7 @@ class Output:
             first["method"],
             first["parameters"],
             first["quality"],
-            tuple(dict.fromkeys((*self._notes, *first["notes"]))),
+            tuple(dict.fromkeys((*self._notes, *_each_kind_once(notes)))),
         )
 
     def _earlier_result(self) -> StoredResult | None:
@@ -132,19 +118,10 @@ class Output:
     def _differs(self, name: str, theirs: dict[str, Any]) -> bool:
         return theirs.get(name) != self._made_from.get(name)
 
-    def _parts_folder(self) -> Path:
-        """The same for every format, so that choosing another one keeps the work."""
-        key = hashlib.sha256(json.dumps(self._made_from, sort_keys=True).encode()).hexdigest()
-        stem = self.path.name[: -len(result_ending(self.path) or "")]
-        return self.path.with_name(f".{stem}.{key[:16]}.parts")
-
-    def _part(self, t: int) -> Path:
-        return self._parts / f"{t}.npy"
-
     def _result(self, t: int) -> PhaseResult:
         if self._earlier is not None and t in self._kept:
             return self._earlier[t]
-        return self._only or open_result(self._part(t))[0]
+        return self.parts[t]
 
     def _save(self, solved: list[int]) -> None:
         count = max(solved[-1], self._wanted[-1]) + 1
@@ -182,3 +159,15 @@ class Output:
                 f"{self.path}; the same command adds the rest once they are there."
             )
         return None
+
+
+def _each_kind_once(notes: dict[int, list[str]]) -> Iterator[str]:
+    """A doubt about a late time point must be seen too. Notes of a kind differ only in numbers."""
+    kinds: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    for t, texts in notes.items():
+        for text in texts:
+            kinds[re.sub(r"[-+]?[\d.,]*\d", "#", text)].append((t, text))
+    for found in kinds.values():
+        first, count = found[0][0], len(dict(found))
+        where = f"At t={first}" + f" and {count - 1:,} more" * (count > 1) + ": "
+        yield from (where * (count < len(notes)) + text for t, text in found if t == first)

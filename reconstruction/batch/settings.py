@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from ...optics import InputError
-from ...storage import digest_files, open_source, plain_json
+from ...storage import Input, Source, digest_files, open_source, plain_json
 from ..methods import METHODS
 
 _FILES = ("dark", "flat", "background")
@@ -67,6 +67,9 @@ class Settings:
             named["model"] = self.model
         return {name: Path(value) for name, value in named.items() if isinstance(value, str | Path)}
 
+    def open(self, given: str | Input) -> Source:
+        return open_source(given, self.channel, len(self.z_um) if self.z_um else None)
+
     def with_absolute_paths(self) -> Self:
         """For workers that run in another folder."""
         return replace(self, **{name: path.absolute() for name, path in self.files().items()})
@@ -79,6 +82,6 @@ class Settings:
             if name == "model":
                 given[name] = digest_files([path])
             else:
-                with open_source(path, self.channel) as source:
+                with self.open(path) as source:
                     given[name] = source.digest()
         return plain_json(given)

@@ -13,8 +13,16 @@ from support.stack_files import FLAGS, OPTICS, Z_UM, bump, render, save_run
 
 from phasescope.optics import Cancelled, Progress
 from phasescope.reconstruction import reconstruct
-from phasescope.reconstruction.batch import Incomplete, Settings, cluster, reconstruct_files, stacks
-from phasescope.storage import RunWriter, open_result
+from phasescope.reconstruction.batch import (
+    Incomplete,
+    Settings,
+    cluster,
+    parts,
+    reconstruct_files,
+    shared,
+    stacks,
+)
+from phasescope.storage import RunWriter, open_result, open_source
 
 STACK = render()
 QUICK = ("--method", "gp-tie")
@@ -92,12 +100,41 @@ def test_even_steps_are_centred_on_the_true_focus(cli, tmp_path, focus_plane, gr
         (["1", "2", "3", "5"], ("--z-step-um", 1), "jumps at 5.png"),
         ([f"cell{i}_{z}" for i in "12" for z in "123"], ("--z-step-um", 1), "jumps at cell2_1"),
         ([f"cell{i}_z={z}" for i in "12" for z in (-2, 0, 2)], (), "more than once"),
+        (["z=-8", "z=-2", "z=0", "z=2"], ("--z-step-um", 2), "Leave out --z-step-um"),
+        (["d_-4", "d_-2", "d_2", "d_4"], ("--z-step-um", 2), "jumps at d_2"),
+        (["z1", "z2", "z3", "z5", "z6"], (), "its planes' z"),
+        (["cell", "cell_1", "cell_2"], ("--z-step-um", 1), "cell.png may be a plane"),
+        (["i1", "i2", "i3", "i4 again"], ("--z-step-um", 1), "again.png may be a plane"),
         (["z=-2", "z=-8", "z=0"], ("--z-um", "2,8,0"), "sorted by the z in their names"),
     ],
 )
 def test_a_folder_that_may_not_be_one_ordered_stack_is_refused(cli, tmp_path, names, flags, cause):
     files.save_folder(tmp_path / "a", STACK[: len(names)], [f"{name}.png" for name in names])
     assert cause in cli("reconstruct", "a", "-o", "p.npy", *FLAGS, *flags).stderr
+
+
+@pytest.mark.parametrize(
+    ("names", "flags", "used"),
+    [
+        (["cell", "cell_1", "cell_2"], ("--z-um", "-1.5,0,1.5"), slice(2, 5)),
+        (["cell", "cell (2)", "cell (3)"], ("--z-um", "-1.5,0,1.5"), slice(2, 5)),
+        (["cell", "cell_1", "cell_2"], ("--z-um", "0,1.5"), slice(3, 5)),
+        (["z-1.5", "focus", "z+1.5"], (), slice(2, 5)),
+        (["z-1.5", "focus", "z+1.5"], ("--z-step-um", 1.5), slice(2, 5)),
+        (["z-1.5", "focus", "z+1.5"], ("--z-um", "-1.5,1.5"), slice(2, 5, 2)),
+        (["1", "2", "3", "snapshot"], ("--z-step-um", 1.5), slice(2, 5)),
+    ],
+)
+def test_a_plane_named_unlike_the_rest(cli, tmp_path, names, flags, used):
+    files.save_folder(tmp_path / "a", STACK[2:][: len(names)], [f"{n}.png" for n in names])
+    assert cli("reconstruct", "a", "-o", "p.npy", *QUICK, *FLAGS, *flags).status == 0
+    np.testing.assert_allclose(np.load("p.npy"), clean_phase(STACK[used], Z_UM[used]), atol=1e-4)
+
+
+def test_a_flat_among_the_planes_is_no_doubtful_plane(cli, tmp_path):
+    files.save_folder(tmp_path / "a", [*STACK[2:5], STACK[3]], [f"{n}.png" for n in "123w"])
+    flags = (*QUICK, *FLAGS, "--z-step-um", 1.5, "--flat", "a/w.png")
+    assert cli("reconstruct", "a", "-o", "p.npy", *flags).status == 0
 
 
 def test_images_named_together_are_one_stack_in_that_order(cli, tmp_path):
@@ -251,6 +288,63 @@ def test_a_stopped_time_lapse_carries_on_where_it_was(tmp_path, solves):
     assert len(solves) <= 5
     np.testing.assert_allclose(np.load("phase.npy"), [clean_phase(s) for s in series], atol=1e-4)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "phase.npy"]
+
+
+@pytest.mark.parametrize(("patience_s", "most_files"), [(0, 3), (1e9, 0)])
+def test_quick_time_points_share_a_part_file(tmp_path, monkeypatch, patience_s, most_files):
+    monkeypatch.setattr(parts, "MOST_UNSAVED_S", patience_s - 1)
+    counts = []
+    progress = Progress(lambda *_: counts.append(len(list(tmp_path.glob(".*.parts/*.npy")))))
+    series = [render(seed=t) for t in range(4)]
+    reconstruct_files(save_run(tmp_path / "a", series), "p.tif", GP_TIE, progress=progress)
+    assert max(counts) == most_files
+    np.testing.assert_allclose(
+        open_result("p.tif").phase, list(map(clean_phase, series)), atol=1e-4
+    )
+
+
+def test_a_job_reads_its_dark_once(tmp_path, monkeypatch):
+    reads = []
+    monkeypatch.setattr(shared, "read_image", lambda *given: reads.append(given) or 0 * STACK[0])
+    runs = [save_run(tmp_path / name, [STACK, STACK]) for name in "ab"]
+    dark = files.save_tiff(tmp_path / "dark.tif", 0 * STACK)
+    assert len(reconstruct_files(runs, "out", Settings("gp-tie", dark=dark))) == 2
+    assert len(reads) == 1
+
+
+def test_a_doubt_about_a_late_time_point_is_told(tmp_path):
+    noise = np.random.default_rng(0).permuted(STACK, axis=0)
+    (outcome,) = reconstruct_files(save_run(tmp_path / "a", [STACK, noise, noise]), "o", GP_TIE)
+    assert any(note.startswith("At t=1 and 1 more: This phase does not") for note in outcome.notes)
+
+
+def test_an_option_that_contradicts_the_file_is_pointed_out(cli, tmp_path):
+    save_run(tmp_path / "a", [STACK])
+    command = ("reconstruct", "a", "-o", "p.npy", *QUICK, *FLAGS, "--overwrite")
+    assert "overrule" not in cli(*command, *Z_FLAG).stdout
+    said = cli(*command, "--z-step-um", 4, "--pixel-um", 0.2).stdout
+    assert "overrule the input's: pixel_um = 0.4, z from -12 to 12 µm" in said
+
+
+def test_a_cause_that_many_inputs_share_is_told_once(cli, tmp_path):
+    for name in "abc":
+        np.save(name, STACK)
+    said = cli("reconstruct", ".", "-o", "out").stderr
+    assert said.count("--wavelength-nm") == 1
+    assert "The same goes for b.npy, c.npy" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "output"),
+    [("a.tif", files.save_tiff, "{name}.tif"), ("a.ome.zarr", files.save_ome_zarr, ".")],
+)
+def test_a_made_up_name_never_replaces_raw_frames(cli, tmp_path, name, save, output):
+    np.save("a.npy", STACK)
+    save(tmp_path / name, STACK)
+    done = cli("reconstruct", "a.npy", "-o", output, *QUICK, *FLAGS, *Z_FLAG, "--overwrite")
+    assert "holds raw frames" in done.stderr
+    with open_source(name) as source:
+        np.testing.assert_array_equal(source.stacks[0][6], STACK[6])
 
 
 def test_a_growing_run_is_partial_and_then_completed(tmp_path, solves):
