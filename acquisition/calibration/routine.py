@@ -54,6 +54,10 @@ def calibrate(
         bench.require_slm("Calibrating the SLM")
     gains = [working_gain(bench) if em_gain is None else _checked_gain(bench, em_gain)]
     saved = load_calibration(bench)
+    if saved and em_gain is None:
+        # The register ages at every gain, also at those that only bright levels use.
+        highest = bench.require_camera("Calibration").max_em_gain
+        gains += [known.em_gain for known in saved.responses if known.em_gain <= highest]
     with probing(bench, progress) as probe:
         session = _Session(probe, saved, PARTS if parts is None else parts, camera_side)
         calibration = session.run(gains, photons=())

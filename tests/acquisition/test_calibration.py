@@ -159,6 +159,15 @@ def test_the_meter_measures_the_brightest_filter_and_the_efficiency():
         assert flux.efficiency == pytest.approx(0.6, rel=0.03)
 
 
+def test_measuring_the_camera_anew_covers_every_gain_that_is_known():
+    with slm_bench(without=["slm"]) as bench:
+        before = calibrate(bench, em_gain=50).calibration.camera(50)
+        after = calibrate(bench, parts=["camera"]).calibration
+    assert [response.em_gain for response in after.responses] == [1, 50, 200]
+    assert after.camera(50) != before
+    assert after.camera(50).counts_per_photon == pytest.approx(before.counts_per_photon, rel=0.05)
+
+
 def test_only_what_is_lacking_or_has_moved_is_measured(monkeypatch):
     with slm_bench() as bench:
         assert load_calibration(bench) is None
