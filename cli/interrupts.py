@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM in a command."""
+"""Ctrl-C in a command. While a bench is open, SIGTERM arrives as Ctrl-C too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,8 +1,7 @@
 """Overnight SLM sweeps: pairs of a pattern and its frame, each checked optically.
 
-`run_sweep` records or resumes the run that a `SweepPlan` describes, and `estimate_sweep` says
-beforehand what it will take. `SweepWatch` looks in on it, and `write_report` describes it.
-`storage.SweepRun` reads the pairs.
+`run_sweep` records or resumes the run that a `SweepPlan` describes. `SweepWatch` looks in on it,
+and `write_report` describes it. `storage.SweepRun` reads the pairs.
 """
 
 import lazy_loader

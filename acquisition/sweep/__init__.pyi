@@ -1,6 +1,4 @@
-from .estimate import Estimate as Estimate
 from .notify import sending_word as sending_word
-from .opening import estimate_sweep as estimate_sweep
 from .plan import SweepPlan as SweepPlan
 from .recovery import LastingFault as LastingFault
 from .report import write_report as write_report

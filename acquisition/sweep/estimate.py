@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from ...devices import Bench
 from ...optics import Calibration, Progress
-from ...storage import bytes_text
+from ...storage import bytes_text, free_bytes
 from ..calibration import choose_light
 from ..engine import Engine, shot
 from .recovery import persist
@@ -37,6 +38,24 @@ class Estimate:
         )
 
 
+def estimate_rest(
+    path: Path,
+    bench: Bench,
+    calibration: Calibration,
+    pairs: dict[float, int],
+    patterns: int,
+    progress: Progress,
+) -> Estimate:
+    """`pairs` maps photon levels to counts. It takes two dark frames."""
+    return Estimate(
+        sum(pairs.values()),
+        _duration_s(bench, calibration, pairs, progress),
+        needed_bytes(bench, list(pairs.values()), patterns),
+        free_bytes(path),
+        bench.clock.virtual,
+    )
+
+
 def frames_with_check_ups(pairs: int) -> int:
     later = pairs // CHECK_UP_EVERY + 1
     return pairs and pairs + 2 * (FIRST_CHECK_UP_FRAMES + later * LATER_CHECK_UP_FRAMES)
@@ -54,21 +73,14 @@ def pattern_shape(bench: Bench) -> tuple[int, int]:
     return bench.require_slm("A sweep").config.pattern_shape
 
 
-def duration_s(
-    bench: Bench, calibration: Calibration | None, pairs: dict[float, int], progress: Progress
+def _duration_s(
+    bench: Bench, calibration: Calibration, pairs: dict[float, int], progress: Progress
 ) -> float:
-    """`pairs` maps photon levels to counts. What is not calibrated is taken from the bench file."""
-    camera, settling = bench.require_camera("A sweep"), calibration and calibration.settling
-    settle_ms = settling.wait_ms if settling else bench.require_slm("A sweep").config.settle_ms
-    rest_s = settle_ms / 1000 + _readout_s(bench, progress)
-
-    def exposure_ms(photons: float) -> float:
-        if calibration is None or calibration.flux is None:
-            return camera.exposure_ms
-        return choose_light(bench, calibration, photons).exposure_ms
-
+    assert calibration.settling is not None
+    rest_s = calibration.settling.wait_ms / 1000 + _readout_s(bench, progress)
     return sum(
-        frames_with_check_ups(count) * (rest_s + exposure_ms(photons) / 1000)
+        frames_with_check_ups(count)
+        * (rest_s + choose_light(bench, calibration, photons).exposure_ms / 1000)
         for photons, count in pairs.items()
     )
 

@@ -8,16 +8,15 @@ from ...optics import Calibration, InputError, Progress
 from ...storage import (
     RunHeader,
     RunWriter,
-    free_bytes,
     is_run,
     refuse_existing,
     require_room,
     require_writable,
 )
 from ...storage.sweep import PATTERNS, SweepRun
-from ..calibration import ensure_calibration, load_calibration
+from ..calibration import ensure_calibration
 from ..engine import Engine
-from .estimate import Estimate, duration_s, needed_bytes, pattern_shape
+from .estimate import estimate_rest, needed_bytes, pattern_shape
 from .plan import SweepPlan, record_plan
 from .recovery import persist
 from .resume import bench_settings, refuse_changes, withdraw_damaged
@@ -25,16 +24,6 @@ from .watch import SweepWatch
 
 MAX_SKIPPED_SHOWN = 20
 _SMALLER = "Free some space, or plan a smaller sweep or one on another disk."
-
-
-def estimate_sweep(
-    path: str | Path, bench: Bench, plan: SweepPlan, progress: Progress | None = None
-) -> Estimate:
-    """For a new run. It reads the patterns and takes two dark frames, and writes nothing."""
-    progress = progress or Progress()
-    recorded = record_plan(plan, pattern_shape(bench), progress)
-    pairs = _same_count(recorded)
-    return _estimate(Path(path), bench, load_calibration(bench), pairs, recorded["count"], progress)
 
 
 def create_run(
@@ -59,16 +48,12 @@ def create_run(
     calibration = persist(
         Engine(bench, progress), lambda: ensure_calibration(bench, photons, progress)
     )
-    pairs = _same_count(recorded)
+    pairs = dict.fromkeys(photons, count)
     levels = " and ".join(f"{level:g}" for level in photons)
-    estimate = _estimate(path, bench, calibration, pairs, count, progress)
+    estimate = estimate_rest(path, bench, calibration, pairs, count, progress)
     watch.say(f"{count:,} patterns, at {levels} photon(s) a pixel: {estimate}")
     header = _header(bench, plan, recorded, calibration, progress)
     return RunWriter.create(path, header, overwrite)
-
-
-def _same_count(recorded: dict[str, Any]) -> dict[float, int]:
-    return dict.fromkeys(recorded["photons"], int(recorded["count"]))
 
 
 def _header(
@@ -113,24 +98,7 @@ def reopen_run(
         pairs = dict(zip(header.plan["photons"], lacking, strict=True))
         patterns = header.timepoints - len(run.indices(PATTERNS))
         calibration = Calibration.from_json(header.calibration)
-        estimate = _estimate(path, bench, calibration, pairs, patterns, progress)
+        estimate = estimate_rest(path, bench, calibration, pairs, patterns, progress)
         require_room(path, estimate.size_bytes, "Free some space, or move the run.")
         watch.say(f"Resuming after {run.frame_count:,} pairs. {estimate}")
     return RunWriter.resume(path)
-
-
-def _estimate(
-    path: Path,
-    bench: Bench,
-    calibration: Calibration | None,
-    pairs: dict[float, int],
-    patterns: int,
-    progress: Progress,
-) -> Estimate:
-    return Estimate(
-        sum(pairs.values()),
-        duration_s(bench, calibration, pairs, progress),
-        needed_bytes(bench, list(pairs.values()), patterns),
-        free_bytes(path),
-        bench.clock.virtual,
-    )

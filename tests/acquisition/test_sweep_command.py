@@ -14,9 +14,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 from support.sweeps import slm_bench
 
-from phasescope.acquisition.sweep import SweepPlan, estimate_sweep, run_sweep
+from phasescope.acquisition.sweep import SweepPlan, run_sweep
+from phasescope.acquisition.sweep.estimate import estimate_rest
 from phasescope.acquisition.sweep.report_figures import _trend
-from phasescope.optics import Calibration, InputError
+from phasescope.optics import Calibration, InputError, Progress
 from phasescope.optics.patterns import generate_pattern
 from phasescope.storage import RunWriter, SweepRun, verify_run
 
@@ -35,7 +36,8 @@ def recorded(tmp_path_factory):
     plan = SweepPlan(folder / "images", photons=(1, 10), sample=MARKUP)
     with slm_bench() as bench:
         summary = run_sweep(folder / "run.ome.zarr", bench, plan)
-        estimate = estimate_sweep(folder / "other.ome.zarr", bench, plan)
+        calibration = Calibration.from_json(SweepRun(summary.path).calibration)
+        estimate = estimate_rest(summary.path, bench, calibration, {1: 8, 10: 8}, 8, Progress())
     return SimpleNamespace(
         path=summary.path, images=plan.patterns, summary=summary, estimate=estimate
     )
