@@ -5,7 +5,8 @@ from typing import Any
 
 import pyqtgraph as pg
 from numpy.typing import ArrayLike
-from qtpy.QtCore import QSize
+from qtpy.QtCore import QEvent, QSize
+from qtpy.QtWidgets import QApplication
 
 COLOURS = ("#4aa3ff", "#ffa53d", "#4cc38a", "#e5609b", "#b08cff", "#d4c94a")
 FILLED: dict[str, Any] = {"fillLevel": 0, "brush": "#4aa3ff50"}
@@ -24,7 +25,7 @@ class Plot(pg.PlotWidget):
         for side, label in (("bottom", x_label), ("left", y_label)):
             axis = self.area.getAxis(side)
             axis.enableAutoSIPrefix(False)
-            axis.setStyle(maxTickLevel=1, tickLength=3)
+            axis.setStyle(maxTickLevel=1, tickLength=3, autoExpandTextSpace=False, tickTextWidth=42)
             axis.setPen(AXIS_COLOUR)
             axis.setTextPen(AXIS_COLOUR)
             axis.setLabel(label or None, color=AXIS_COLOUR)
@@ -44,3 +45,6 @@ class Plot(pg.PlotWidget):
             if name not in self.curves:
                 self.curves[name] = self.area.plot(name=name, pen=COLOURS[index % len(COLOURS)])
             self.curves[name].setData(x, y, **style)
+        # Left to the painting, each of these steps would ask for the whole window once more.
+        self.area.getViewBox().prepareForPaint()
+        QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
