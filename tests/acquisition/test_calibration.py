@@ -160,7 +160,7 @@ def test_the_meter_measures_the_brightest_filter_and_the_efficiency():
 
 
 def test_measuring_the_camera_anew_covers_every_gain_that_is_known():
-    with slm_bench(without=["slm"]) as bench:
+    with slm_bench() as bench:
         before = calibrate(bench, em_gain=50).calibration.camera(50)
         after = calibrate(bench, parts=["camera"]).calibration
     assert [response.em_gain for response in after.responses] == [1, 50, 200]
