@@ -76,7 +76,7 @@ def _rows(text: str) -> list[Row]:
     lines = {
         number: line.strip(" ")
         for number, line in enumerate(text.splitlines(), 1)
-        if line.strip(" \t,;\"'") and not re.match(r'"?sep=', line)
+        if re.search(r"""[^\s,;"']""", line) and not re.match(r'"?sep=', line)
     }
     separator = _separator(list(lines.values()))
     return [Row(number, _cells(line, separator)) for number, line in lines.items()]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from phasescope.optics import InputError
@@ -30,6 +30,7 @@ def test_a_counter_is_put_in_order_and_a_gap_in_it_is_seen(prefix, spelling, sta
     assert numbering.natural_order(data.draw(st.permutations(files))) == files
     assert numbering.break_in_numbering(files) is None
     del files[2]
+    assume(not files[2].stem.endswith("a1.11"))  # without its 1.10, this may be 1.11 < 1.9
     assert numbering.z_in_names(files) is None
     assert numbering.break_in_numbering(files) == files[2]
 

@@ -60,6 +60,7 @@ def test_files_as_spreadsheets_encode_them(tmp_path, encoding):
     ("text", "cause"),
     [
         ("", "no numbers"),
+        ("\x1f", "no numbers"),
         ("-8,-2,O,2", "'o' is not a number"),
         ("x8,-2,0,2", "'x8' is not a number"),
         ("-8,,0,2", "missing"),
