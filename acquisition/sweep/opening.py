@@ -48,7 +48,7 @@ def create_run(
     calibration = persist(
         Engine(bench, progress), lambda: ensure_calibration(bench, photons, progress)
     )
-    pairs = dict.fromkeys(photons, count)
+    pairs = dict.fromkeys(photons, int(count))
     levels = " and ".join(f"{level:g}" for level in photons)
     estimate = estimate_rest(path, bench, calibration, pairs, count, progress)
     watch.say(f"{count:,} patterns, at {levels} photon(s) a pixel: {estimate}")
