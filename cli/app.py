@@ -1,5 +1,7 @@
 """The `phasescope` command: gathers the commands and turns errors into plain messages."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -44,6 +46,7 @@ def build_app() -> typer.Typer:
 
 
 def main(args: list[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # else Python sifts torch's objects for a quarter second on leaving
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that a log's encoding lacks, as is usual on Windows, must not end a night's job.
         sys.stdout.reconfigure(errors="backslashreplace")
