@@ -20,6 +20,15 @@ from phasescope.storage.sweep import SweepRun
 TRAINING_MINUTES = 0.1
 
 
+def product_flops(left, right, *_, **__):
+    """torch's own count takes complex products for real ones."""
+    return (8 if left.is_complex() else 2) * left.numel() * right.shape[-1]
+
+
+product_flops._get_raw = True
+PRODUCTS = dict.fromkeys((torch.ops.aten.mm, torch.ops.aten.bmm), product_flops)
+
+
 def peak_flops(device):
     matrix = torch.randn(1536, 1536, device=device)
     return 2 * 1536**3 / median_s(lambda: float((matrix @ matrix)[0, 0]))
@@ -29,7 +38,7 @@ def measure(run, method, peak):
     path = run.with_name(f"{run.stem}-{method}.safetensors")
     summary = train(run, path, TrainingPlan(method, minutes=TRAINING_MINUTES))
     model, frame = load_model(path), SweepRun(run).frame(0)
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False, custom_mapping=PRODUCTS) as counter:
         model(frame)
     frame_s = median_s(lambda: model(frame), 15)
     shares = (counter.get_total_flops() / peak / frame_s, summary.reading_s / summary.seconds)
