@@ -73,4 +73,7 @@ class CloseGuard(QObject):
     def _close_at_rest(self) -> None:
         if self._is_at_rest():
             self._workspace.changed.disconnect(self._close_at_rest)
-            self._main.close()
+            if self._session.left_unsafe:  # the user must read what to do; a second try closes
+                self._workspace.closing = False
+            else:
+                self._main.close()

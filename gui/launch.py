@@ -50,6 +50,8 @@ def bench_application(bench: str | None = None) -> None:
         run_event_loop()
     finally:
         window.shut_down()
+    if window.session.left_unsafe:
+        raise window.session.left_unsafe
 
 
 def _require_window() -> None:

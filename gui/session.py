@@ -13,7 +13,7 @@ from qtpy.QtCore import QObject, QTimer
 
 from ..acquisition.calibration import load_calibration
 from ..acquisition.live import LiveFrame, LivePhase, LivePreview
-from ..devices import Bench, BenchConfig, DeviceError, open_bench
+from ..devices import Bench, BenchConfig, DeviceError, NotSafe, open_bench
 from ..optics import Calibration, Cancelled, InputError, PhasescopeError, Progress
 from .jobs import Job
 from .threads import Lane, Newest, Signal, plain_message
@@ -41,6 +41,7 @@ class Session(QObject):
         self.live: LivePreview | None = None
         self.mode: Any = None
         self.connecting = False
+        self.left_unsafe: NotSafe | None = None  # by the bench that was last disconnected
         self.waiting = 0  # calls not yet done
         self._workspace = workspace
         self._job: Job | None = None
@@ -226,13 +227,18 @@ class Session(QObject):
 
     def _close_bench(self) -> None:
         bench, self._opened = self._opened, None
-        if bench:
-            bench.close()
+        try:
+            if bench:
+                bench.close()
+        except NotSafe as error:
+            self.left_unsafe = error
+            raise
 
     def _finish_connecting(self, bench: Bench | None) -> None:
         self.bench, self.connecting, self.mode = bench, False, None
         self._may_poll = True
         if bench:
+            self.left_unsafe = None
             self._workspace.screen.clear()
         self.connected.emit()
 

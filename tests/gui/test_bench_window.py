@@ -176,6 +176,14 @@ def test_stop_works_while_the_camera_hangs(window, bench):
     wait_until(lambda: bench.stage.z_um > z_um)
 
 
+def test_the_window_stays_open_to_say_what_was_not_made_safe(window, bench):
+    bench.simulator.faults.unplugged = {"shutter"}
+    window.main.close()
+    wait_until(lambda: not window.session.waiting)
+    assert window.main.isVisible() and "NOT made safe" in window.notice.text()
+    assert not window.workspace.closing
+
+
 def test_no_device_is_called_from_the_windows_thread(window, bench, monkeypatch):
     callers = set()
     link = type(bench.camera.link)
