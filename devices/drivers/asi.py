@@ -49,6 +49,6 @@ class AsiFocus(Drive):
         with self._line.turn():
             reply = self._line.ask(f"{request}\r".encode()).strip()
             if reply.startswith(":N-"):
-                code = parse(r":N-(\d+)", reply)[1]
+                code = parse(r":N-(\d{1,3})", reply)[1]
                 raise RuntimeError(f"the controller refused: {_ERRORS.get(code, f'error {code}')}")
             return parse(expected, reply)[0]

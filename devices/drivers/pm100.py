@@ -42,7 +42,7 @@ class Pm100Meter(PowerSensor):
         self._meter.write("*CLS")
         for setting in self._settings:
             self._meter.write(setting)
-            queued = self._ask("SYST:ERR:NEXT?", r"[+-]?\d+,.*")
+            queued = self._ask("SYST:ERR:NEXT?", r"[+-]?\d{1,5},[ -~]{0,200}")
             if int(queued.partition(",")[0]):
                 raise RuntimeError(f"the meter refused {setting}: {queued!a}")
 

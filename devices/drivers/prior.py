@@ -25,7 +25,10 @@ class PriorFocus(Drive):
     def initialize(self) -> None:
         self._line.resynchronise(b"\r")
         self._ask("COMP 0", "0")
-        self._um_per_step = float(self._ask("RES,Z", DECIMAL))
+        # Asked twice, since one garbled digit would scale every move, and the limits with it.
+        self._um_per_step, again = (float(self._ask("RES,Z", DECIMAL)) for _ in range(2))
+        if again != self._um_per_step:
+            raise RuntimeError("it gave two different z resolutions. Check its cable")
         if self._um_per_step == 0:
             raise RuntimeError("it reports no z resolution (RES,Z is 0). Is a focus drive fitted?")
         if (step_um := abs(self._um_per_step)) > self._stated_step_um:
@@ -85,6 +88,6 @@ class PriorFocus(Drive):
     def _check(reply: str, expected: str) -> str:
         if (reply := reply.strip()).startswith("E,"):
             raise RuntimeError(
-                f"the controller refused, with error {parse(r'E,([0-9]+)', reply)[1]}"
+                f"the controller refused, with error {parse(r'E,([0-9]{1,3})', reply)[1]}"
             )
         return parse(expected, reply)[0]

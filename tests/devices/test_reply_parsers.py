@@ -6,32 +6,70 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phasescope.devices.config.sections import AttenuatorSection, StageSection
+from phasescope.devices import load_bench
+from phasescope.devices.config.sections import AttenuatorSection, PowerMeterSection, StageSection
 from phasescope.devices.drivers import transport
 from phasescope.devices.drivers.asi import AsiFocus
 from phasescope.devices.drivers.ell14 import Ell14Mount
 from phasescope.devices.drivers.fw102c import Fw102cWheel
+from phasescope.devices.drivers.pm100 import Pm100Meter
 from phasescope.devices.drivers.prior import PriorFocus
 
+BENCH = load_bench("sim")
 STAGE = {"port": "fuzz", "min_um": -1, "max_um": 1, "timeout_s": 30}
 FILTER = {"port": "fuzz", "timeout_s": 30}
-# The driver, its section, and the replies of a healthy device to connecting and to one reading.
+
+
+def drive(device):
+    position = device.get_position_um()
+    device.set_position_um(270)
+    device.busy()
+    device.stop()
+    return position
+
+
+def turn(wheel):
+    state = wheel.get_state()
+    wheel.set_state(0)
+    return state
+
+
+# The driver, its section, all that it is asked to do, and a healthy device's replies to that.
 DRIVERS = {
     "prior": (
         PriorFocus,
         StageSection(driver="prior", **STAGE),
-        [b"", b"0\r", b"0.1\r", b"-125\r"],
+        drive,
+        [b"", b"0\r", b"0.1\r", b"0.1\r", b"-125\r", b"0\r", b"-125\r", b"R\r", b"R\r"],
     ),
-    "asi": (AsiFocus, StageSection(driver="asi", **STAGE), [b"", b":A -125.0 \r\n"]),
+    "asi": (
+        AsiFocus,
+        StageSection(driver="asi", **STAGE),
+        drive,
+        [b"", b":A -125.0 \r\n", b":A\r\n", b"B\r\n", b":N-21\r\n"],
+    ),
     "fw102c": (
         Fw102cWheel,
         AttenuatorSection(driver="fw102c", densities=[0], **FILTER),
-        [b"", b"pcount?\r6\r> ", b"sensors=0\r> ", b"pos?\r3\r> "],
+        turn,
+        [b"", b"pcount?\r6\r> ", b"sensors=0\r> ", *[b"pos?\r3\r> "] * 2, b"pos=1\r> "],
     ),
     "ell14": (
         Ell14Mount,
         AttenuatorSection(driver="ell14", disc=[[0, 0], [90, 1]], **FILTER),
-        [b"0IN0E1140051720231701016800023000\r\n", b"0POFFFF7400\r\n"],
+        drive,
+        [
+            b"0IN0E1140051720231701016800023000\r\n",
+            b"0POFFFF7400\r\n",
+            b"0GS09\r\n0PO0001A400\r\n",
+            b"0PO0001A400\r\n",
+        ],
+    ),
+    "pm100": (
+        Pm100Meter,
+        PowerMeterSection(driver="pm100", resource="fuzz"),
+        Pm100Meter.read_w,
+        [*[b'+0,"No error"\n'] * 5, b"1.25000000E-06\n"],
     ),
 }
 PIECES = [
@@ -45,6 +83,9 @@ PIECES = [
     b"inf",
     b"_",
     b"9" * 5000,
+    b"9" * 500,
+    b"x" * 500,
+    b"Command error",
     b"\xb2",
     b"E,",
     b":N-",
@@ -75,30 +116,55 @@ class ScriptedPort:
         pass
 
 
+class ScriptedMeter:
+    """PyVISA's resource manager, and the meter that it opens."""
+
+    def __init__(self, replies):
+        self._replies = iter(replies)
+
+    def open_resource(self, *_, **__):
+        return self
+
+    def write(self, _request):
+        pass
+
+    def query(self, _request):
+        return next(self._replies).decode("latin-1").partition("\n")[0]
+
+
 def read_with(name, replies):
-    kind, section, _ = DRIVERS[name]
+    kind, section, use, _ = DRIVERS[name]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(transport.serial, "Serial", lambda *_, **__: ScriptedPort(replies))
+        patch.setattr("pyvisa.ResourceManager", lambda: ScriptedMeter(replies))
         patch.setattr(transport, "_QUIET_S", 0)
         patch.setattr(transport, "_SLOW_REPLY_S", 0)
         patch.setattr("phasescope.devices.drivers.ell14._PAUSE_AFTER_REPLY_S", 0)
-        device = kind(section, None)
+        device = kind(section, BENCH)
         device.initialize()
-        return device.get_state() if name == "fw102c" else device.get_position_um()
+        return use(device)
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("prior", -12.5), ("asi", -12.5), ("fw102c", 2), ("ell14", 270)]
+    ("name", "value"),
+    [("prior", -12.5), ("asi", -12.5), ("fw102c", 2), ("ell14", 270), ("pm100", 1.25e-6)],
 )
 def test_healthy_replies(name, value):
-    assert read_with(name, DRIVERS[name][2]) == pytest.approx(value)
+    assert read_with(name, DRIVERS[name][3]) == pytest.approx(value)
+
+
+def test_a_garbled_resolution_never_scales_the_priors_moves():
+    replies = list(DRIVERS["prior"][3])
+    replies[2] = b"0.01\r"
+    with pytest.raises(RuntimeError, match="two different"):
+        read_with("prior", replies)
 
 
 @pytest.mark.parametrize("name", DRIVERS)
 @settings(max_examples=300)
 @given(data=st.data())
 def test_damaged_replies(name, data):
-    replies = list(DRIVERS[name][2])
+    replies = list(DRIVERS[name][3])
     which = data.draw(st.integers(0, len(replies) - 1))
     start = data.draw(st.integers(0, len(replies[which])))
     cut = data.draw(st.integers(0, 4))
