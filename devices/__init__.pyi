@@ -16,6 +16,7 @@ from .controls.slm import Slm as Slm
 from .controls.stage import Stage as Stage
 from .drivers.base import Display as Display
 from .drivers.base import Drive as Drive
+from .drivers.base import Imager as Imager
 from .drivers.base import PowerSensor as PowerSensor
 from .errors import BenchInUse as BenchInUse
 from .errors import DeviceError as DeviceError

@@ -153,6 +153,10 @@ def _look_for_light(bench: Bench, camera: Camera) -> str:
     peak = int(np.percentile(lit, 99.9))
     if peak >= NEAR_SATURATION * (camera.saturation_counts or 65535):
         raise _Note(f"{peak} counts is near saturation. Shorten exposure_ms or raise density.")
+    if lit.min() == lit.max():
+        raise _Note(
+            f"Every pixel reads {peak}. Is the lamp on, and does the driver pass frames on?"
+        )
     # Noise averages away over the frame, so that even a photon a pixel shows.
     if bench.shutter and lit.mean() - dark.mean() <= 5 * dark.std() / np.sqrt(dark.size):
         raise _Note(

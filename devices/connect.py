@@ -18,7 +18,7 @@ from .controls.shutter import Shutter
 from .controls.slm import Slm
 from .controls.stage import Stage
 from .core import Core
-from .drivers.catalogue import make_device
+from .drivers.loading import make_device
 from .errors import DeviceError
 from .link import DeviceLink, StopLatch
 from .lock import lock_hardware

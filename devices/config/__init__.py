@@ -1,3 +1,3 @@
 """The bench file: its sections (`sections`), the rules between them (`schema`), reading one
-(`load`) and writing a first one (`template`).
+(`text`, `load`) and writing a first one (`template`).
 """

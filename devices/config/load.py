@@ -1,7 +1,7 @@
 """Reading a bench file, with messages that say where it is wrong and how to mend it."""
 
 import difflib
-import tomllib
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...optics import InputError
 from .schema import FORMAT_VERSION, ROLES, BenchConfig
+from .text import read_table
 
 _BUILT_IN = Path(__file__).parent.parent / "benches"
 MAX_FILE_BYTES = 1_000_000
@@ -59,7 +60,7 @@ def _locate(source: str | Path) -> Path:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    table = _parse(path)
+    table = read_table(path)
     version = table.get("version", FORMAT_VERSION)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
@@ -67,7 +68,7 @@ def _read(path: Path) -> dict[str, Any]:
             f"version {FORMAT_VERSION}. Upgrade phasescope."
         )
     table.setdefault("name", path.stem)
-    _anchor_paths(table, path.resolve().parent)
+    _anchor_paths(table, path)
     if (base := table.pop("based_on", None)) is None:
         return table
     if base not in built_in_benches():
@@ -77,23 +78,16 @@ def _read(path: Path) -> dict[str, Any]:
     return merged(_read(_locate(base)), table)
 
 
-def _parse(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"The bench file {path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"The bench file {path} is not valid TOML: {error}. Put text in straight quotes, "
-            "Windows paths in single ones ('C:\\bench\\scope.cfg'), and decimals with a point."
-        ) from None
-
-
-def _anchor_paths(table: dict[str, Any], folder: Path) -> None:
+def _anchor_paths(table: dict[str, Any], path: Path) -> None:
     """Paths in a bench file start from its folder, wherever the command is run."""
-    micro_manager = table.get("micro_manager")
+    folder, micro_manager = path.resolve().parent, table.get("micro_manager")
     for key in ("config", "adapter_folder"):
         if isinstance(micro_manager, dict) and isinstance(micro_manager.get(key), str):
+            if re.search(r"[\0-\x1f]", micro_manager[key]):  # "C:\temp" holds a tab
+                raise InputError(
+                    f"In the bench file {path}, put [micro_manager] {key} in single quotes: "
+                    "in double ones a backslash starts a code."
+                )
             micro_manager[key] = folder / Path(micro_manager[key]).expanduser()
     for section in map(table.get, ROLES):
         if isinstance(section, dict) and ".py:" in str(section.get("driver")):

@@ -11,8 +11,12 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
+
+from ..drivers.catalogue import drivers_for
 
 MICRO_MANAGER = "micro-manager"
 SIMULATED = "simulated"
@@ -44,6 +48,13 @@ Direction = Literal[1, -1]
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """pydantic would read `min_um = false` as 0."""
+        is_switch = cls.model_fields[str(info.field_name)].annotation is bool
+        return str(value).lower() if isinstance(value, bool) and not is_switch else value
 
 
 class OpticsSection(Section):
@@ -125,6 +136,8 @@ class CameraNames(Section):
 
 
 class CameraSection(DeviceSection):
+    DRIVERS = DeviceSection.DRIVERS | drivers_for("camera")
+
     pixel_um: Annotated[float, Field(ge=0.5, le=200)]
     exposure_ms: Annotated[float, Field(gt=0, le=MAX_EXPOSURE_MS)] = 10.0
     binning: Annotated[int, Field(ge=1)] = 1
@@ -151,7 +164,7 @@ class CameraSection(DeviceSection):
 
 
 class StageSection(SerialSection):
-    DRIVERS = DeviceSection.DRIVERS | {"prior": ("port",), "asi": ("port",)}
+    DRIVERS = DeviceSection.DRIVERS | drivers_for("stage")
 
     min_um: float
     max_um: float
@@ -172,9 +185,9 @@ class StageSection(SerialSection):
 
 
 class SlmSection(DeviceSection):
-    DRIVERS = DeviceSection.DRIVERS | {"monitor": ("screen", "shape"), SIMULATED: ("shape",)}
+    DRIVERS = DeviceSection.DRIVERS | drivers_for("slm") | {SIMULATED: ("shape",)}
 
-    screen: int | str | None = None
+    screen: Annotated[int | str | None, Field(union_mode="left_to_right")] = None
     shape: Shape | None = None
     pattern_shape: Shape = (256, 256)
     pixel_um: Positive
@@ -198,7 +211,7 @@ class SlmSection(DeviceSection):
 class AttenuatorSection(SerialSection):
     """A wheel has `densities`, slot by slot. A variable disc has [degrees, density] pairs."""
 
-    DRIVERS = DeviceSection.DRIVERS | {"fw102c": ("port", "densities"), "ell14": ("port", "disc")}
+    DRIVERS = DeviceSection.DRIVERS | drivers_for("attenuator")
 
     densities: Annotated[tuple[Density, ...], Field(min_length=1)] | None = None
     disc: Annotated[tuple[tuple[float, Density], ...], Field(min_length=2)] | None = None
@@ -229,11 +242,13 @@ class AttenuatorSection(SerialSection):
 
 
 class ShutterSection(DeviceSection):
+    DRIVERS = DeviceSection.DRIVERS | drivers_for("shutter")
+
     settle_ms: Annotated[float, Field(ge=0, le=60000)] = 30.0
 
 
 class PowerMeterSection(DeviceSection):
-    DRIVERS: ClassVar[dict[str, tuple[str, ...]]] = {"pm100": ("resource",), SIMULATED: ()}
+    DRIVERS = drivers_for("power_meter") | {SIMULATED: ()}
 
     resource: Name | None = None
     averages: Annotated[int, Field(ge=1, le=10000)] = 30

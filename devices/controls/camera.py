@@ -14,7 +14,7 @@ from ..config.sections import MAX_EXPOSURE_MS, CameraSection
 from ..errors import DeviceError
 from ..link import Effect
 from ..safety import Pending, check_em_gain
-from .camera_makes import MAKES, OWN_GAIN_PRESETS, PYTHON_CAMERA, resolve_names
+from .camera_makes import PYTHON_CAMERA, read_make, resolve_names
 from .control import Control, Wiring
 from .em_register import EmRegister
 from .live import LiveFeed, LiveFrame
@@ -220,12 +220,13 @@ class Camera(Control[CameraSection]):
 
     def _prepare(self) -> None:
         core, label = self._core, self._label
-        make = PYTHON_CAMERA if self._is_python else MAKES.get(core.getDeviceLibrary(label))
+        adapter = PYTHON_CAMERA if self._is_python else core.getDeviceLibrary(label)
+        make, properties = read_make(adapter)
         present = [str(name) for name in core.getDevicePropertyNames(label)]
         self._names = resolve_names(make, self.config.names, present)
         self._register = EmRegister(core, label, self._names)
-        for name in OWN_GAIN_PRESETS.keys() & present:
-            self._set_property(name, OWN_GAIN_PRESETS[name])
+        for name in properties.keys() & present:
+            self._set_property(name, properties[name])
         self._multiply(1)
         if self.wanted_em_gain > 1 and not self.has_em_gain:
             raise RuntimeError(

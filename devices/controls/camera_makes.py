@@ -1,74 +1,43 @@
-"""What each make of camera calls its properties. `Gain` means another thing on each."""
+"""What each make of camera calls its properties. `Gain` means another thing on each.
+
+A make is a file in `devices/cameras/`, named as its Micro-Manager adapter. It has the keys of
+`[camera.names]`, where a list offers names of which the first that exists is taken, and perhaps
+`[properties]` to be set on connecting.
+"""
 
 import re
+import tomllib
 from collections.abc import Collection
+from pathlib import Path
+from typing import Any
 
 from ..config.sections import CameraNames
 
-_COOLED = CameraNames(temperature="CCDTemperature", set_point="CCDTemperatureSetPoint")
+MAKES = Path(__file__).parent.parent / "cameras"
+PYTHON_CAMERA = "python"
 
-# By the name of the Micro-Manager adapter.
-MAKES = {
-    "Andor": _COOLED.model_copy(
-        update={
-            "em_gain": "Gain",
-            "em_switch": "EMSwitch",
-            "output_port": "Output_Amplifier",
-            "conventional_ports": ("Conventional",),
-            "record": (
-                "Pre-Amp-Gain",
-                "ReadoutMode",
-                "AD_Converter",
-                "VerticalSpeed (microseconds)",
-                "BaselineClamp",
-                "FrameTransfer",
-            ),
-        }
-    ),
-    "PVCAM": _COOLED.model_copy(
-        update={
-            "em_gain": "MultiplierGain",
-            "output_port": "Port",
-            "conventional_ports": ("Normal",),
-            "record": ("Gain", "ReadoutRate", "ClearMode", "ClearCycles", "TriggerMode"),
-        }
-    ),
-    "QCam": _COOLED.model_copy(
-        update={
-            "em_gain": "EMGain",
-            "output_port": "ReadoutMode",
-            "conventional_ports": ("Normal",),
-            "record": ("Gain", "ReadoutTime", "Offset"),
-        }
-    ),
-    "Hamamatsu": CameraNames(
-        em_gain="EMGain",
-        output_port="CCDMode",
-        temperature="Sensor Temperature",
-        set_point="Temperature Set Point",
-        record=("Gain", "ScanMode", "Direct EM Gain Mode", "PhotonImagingMode"),
-    ),
-}
-# Python cameras use the standard names of pymmcore-plus.
-PYTHON_CAMERA = _COOLED.model_copy(update={"em_gain": "EMGain", "record": ("Gain", "ReadoutMode")})
-
-# What turns them off. QImaging's puts its preset gain back each time that it is so much as read.
-OWN_GAIN_PRESETS = {"Easy EM Enabled": "No"}
-
+_USUAL = {"temperature": "CCDTemperature", "set_point": "CCDTemperatureSetPoint"}
 _LOOKS_LIKE_EM_GAIN = re.compile(r"(\b|_)em.?gain|multipli.*gain|^sensitivity$", re.IGNORECASE)
 
 
+def read_make(adapter: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """Its names, and the properties to set."""
+    path = MAKES / f"{adapter}.toml"
+    make = tomllib.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+    properties = make.pop("properties", {})
+    return _USUAL | make, properties
+
+
 def resolve_names(
-    make: CameraNames | None, stated: CameraNames, present: Collection[str]
+    make: dict[str, Any], stated: CameraNames, present: Collection[str]
 ) -> CameraNames:
     """The bench file's names, which must exist, over those of the make that do."""
-    names = (make or _COOLED).model_dump(exclude_none=True)
-    if make is MAKES["QCam"] and "Easy EM Gain" in present:
-        names["em_gain"] = "Easy EM Gain"
-    names["record"] = tuple(name for name in names.get("record", ()) if name in present)
+    names: dict[str, Any] = make | {
+        "record": [name for name in make.get("record", ()) if name in present]
+    }
     for key in ("em_gain", "em_switch", "output_port", "temperature", "set_point"):
-        if names.get(key) not in present:
-            names[key] = None
+        offered = make[key] if isinstance(make.get(key), list) else [make.get(key)]
+        names[key] = next((name for name in offered if name in present), None)
     for key, value in stated.model_dump(exclude_none=True).items():
         named = () if key == "conventional_ports" else value if key == "record" else [value]
         for name in filter(None, named):

@@ -4,7 +4,12 @@ from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from pymmcore_plus.experimental.unicore import GenericDevice, SLMDevice, StageDevice
+from pymmcore_plus.experimental.unicore import (
+    GenericDevice,
+    SimpleCameraDevice,
+    SLMDevice,
+    StageDevice,
+)
 
 POWER_PROPERTY = "Power_W"
 
@@ -21,6 +26,28 @@ class Drive(StageDevice):
 
     def set_origin(self) -> None:
         raise NotImplementedError("phasescope never moves a stage's zero: the limits depend on it")
+
+
+class Imager(SimpleCameraDevice):
+    """A grey camera. Give it `sensor_shape`, as (height, width), `read_frame`, and `get_exposure`
+    and `set_exposure` in ms; `get_em_gain` and `set_em_gain` too, if it has EM gain.
+    """
+
+    @abstractmethod
+    def read_frame(self) -> NDArray[np.uint16]:
+        """Expose now, and return the whole sensor. The ROI is cut out afterwards."""
+
+    def dtype(self) -> DTypeLike:
+        return np.uint16
+
+    def snap(self, buffer: NDArray) -> dict[str, str]:
+        frame = np.asarray(self.read_frame())
+        if frame.shape != buffer.shape or not np.can_cast(frame.dtype, buffer.dtype):
+            raise RuntimeError(
+                f"read_frame gave {frame.dtype} of {frame.shape}, not uint16 of {buffer.shape}"
+            )
+        buffer[...] = frame
+        return {}
 
 
 class Display(SLMDevice):

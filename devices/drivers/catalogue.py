@@ -1,46 +1,26 @@
-"""Which class a bench file's `driver` names."""
+"""The drivers that a bench file may name. Reading one loads this, and none of them."""
 
-import importlib
-import runpy
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from pymmcore_plus.experimental.unicore import Device
 
-from ..config.schema import BenchConfig
-from ..config.sections import SIMULATED
-from ..simulator.world import Simulator
+class Driver(NamedTuple):
+    """The class is given the device's section and the whole `BenchConfig`."""
 
-# Each is made from the whole `BenchConfig`, and imported only when a bench uses it.
+    role: str
+    made_by: str
+    needed_keys: tuple[str, ...]
+
+
 BUILT_IN = {
-    "asi": ".asi:AsiFocus",
-    "ell14": ".ell14:Ell14Mount",
-    "fw102c": ".fw102c:Fw102cWheel",
-    "monitor": ".monitor_slm:MonitorSlm",
-    "pm100": ".pm100:Pm100Meter",
-    "prior": ".prior:PriorFocus",
+    "prior": Driver("stage", ".prior:PriorFocus", ("port",)),
+    "asi": Driver("stage", ".asi:AsiFocus", ("port",)),
+    "fw102c": Driver("attenuator", ".fw102c:Fw102cWheel", ("port", "densities")),
+    "ell14": Driver("attenuator", ".ell14:Ell14Mount", ("port", "disc")),
+    "monitor": Driver("slm", ".monitor_slm:MonitorSlm", ("screen", "shape")),
+    "pm100": Driver("power_meter", ".pm100:Pm100Meter", ("resource",)),
 }
 
 
-def make_device(role: str, config: BenchConfig, simulator: Simulator | None) -> Device:
-    section = config.devices[role]
-    if section.driver == SIMULATED:
-        assert simulator is not None
-        return simulator.make_device(role)
-    if not section.own_class:
-        return _find_class(BUILT_IN[section.driver])(section, config)
-    return _find_class(section.driver)(**section.options)
-
-
-def _find_class(reference: str) -> Any:
-    where, _, name = reference.rpartition(":")
-    if not where.endswith(".py"):
-        names = vars(importlib.import_module(where, __package__))
-    elif Path(where).is_file():
-        names = runpy.run_path(where, run_name=Path(where).stem)
-    else:
-        raise RuntimeError(f"there is no file {where}")
-    found = names.get(name)
-    if not (isinstance(found, type) and issubclass(found, Device)):
-        raise RuntimeError(f"{where} has no class {name} that derives from a device class")
-    return found
+def drivers_for(role: str) -> dict[str, tuple[str, ...]]:
+    """Each with the keys that it needs."""
+    return {name: driver.needed_keys for name, driver in BUILT_IN.items() if driver.role == role}

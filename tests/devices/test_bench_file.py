@@ -50,6 +50,13 @@ def test_a_file_as_windows_saves_it_and_people_type_it(load_text):
     assert load_text(typed.replace("532", '"532"'), "utf-8-sig") == load_bench(FIXTURE)
 
 
+def test_pasted_spaces_tight_lists_and_a_quoted_screen_number(load_text):
+    pasted = TEXT.replace("0, 1, 2, 4", "0,1,2,4").replace(" = ", " =\N{NO-BREAK SPACE}")
+    assert load_text(pasted) == load_bench(FIXTURE)
+    screens = [load_bench("sim-slm", {"slm": {"screen": s}}).slm.screen for s in ("1", "HDMI-1")]
+    assert screens == [1, "HDMI-1"]
+
+
 def test_a_built_in_bench_with_another_seed(load_text):
     config = load_text('based_on = "sim"\n[simulator]\nseed = 3')
     assert (config.simulator.seed, config.camera) == (3, load_bench("sim").camera)
@@ -67,7 +74,16 @@ def test_a_built_in_bench_with_another_seed(load_text):
         ("min_um = -50", "min_um = 500", "below max_um"),
         ("min_um = -50", "min_um = -inf", "finite"),
         ("532", "0.532", "wavelength_nm = 0.532"),
-        ("532", "532,5", "line 4.*decimals with a point"),
+        ("532", "532,5", r"line 4.*\n.*532,5\n.*decimals with a point"),
+        ("532", "FILL IN", "in place of FILL IN"),
+        ("532", "532 nm", "no unit"),
+        ("-50", "\N{MINUS SIGN}50", "holds a minus sign"),
+        ('"oil"', "“oil”", "left double quotation mark"),
+        ("version = 1", "```toml", "backticks"),
+        ("[0, 1, 2, 4]", "[0, 0,5, 2, 4]", "0,5 in densities may be one number or two"),
+        ("min_um = -50", "min_um = false", "min_um = 'false'.*number"),
+        ("direction = -1", "direction = true", "1 or -1"),
+        ("version = 1", '[micro_manager]\nconfig = "C:\\temp\\new.cfg"', "single"),
         ('"oil"', '"air"', "immersion index"),
         ('"oil"', '"honey"', "air, water"),
         ('objective = "60x"', "", "which one is in place"),

@@ -5,9 +5,10 @@ import pytest
 from pymmcore_plus.experimental.unicore import SimpleCameraDevice
 
 from phasescope.devices import DeviceError, Saturated
+from phasescope.devices.config.sections import CameraNames
 from phasescope.devices.controls import camera as camera_control
-from phasescope.devices.controls.camera_makes import MAKES
-from phasescope.devices.drivers import catalogue
+from phasescope.devices.controls.camera_makes import MAKES, read_make, resolve_names
+from phasescope.devices.drivers import loading
 
 COOLED = {"CCDTemperature": 20.0, "CCDTemperatureSetPoint": 0.0}
 # How each camera was left by the last user: a list is a choice, and its first entry is in force.
@@ -60,8 +61,8 @@ class NamedCamera(SimpleCameraDevice):
 def connect(rig, monkeypatch):
     def connect(make, **keys):
         device = NamedCamera(PROPERTIES[make])
-        monkeypatch.setattr(camera_control, "PYTHON_CAMERA", MAKES.get(make))
-        monkeypatch.setattr(catalogue, "_find_class", lambda _: lambda: device)
+        monkeypatch.setattr(camera_control, "PYTHON_CAMERA", make)
+        monkeypatch.setattr(loading, "_find_class", lambda _: lambda: device)
         rig.add("camera", "lab:Camera", pixel_um=8, saturation_counts=9000, **keys)
         return rig.open().camera, device.get_property_value
 
@@ -133,6 +134,13 @@ def test_a_converter_that_ends_below_the_stated_saturation_is_still_guarded(rig)
     with pytest.raises(Saturated):
         camera.snap()
     assert camera.read_em_gain() == 1
+
+
+@pytest.mark.parametrize("path", sorted(MAKES.iterdir()), ids=lambda path: path.name)
+def test_each_makes_file_names_its_gain_and_the_first_name_offered_wins(path):
+    make, _ = read_make(path.stem)
+    offered = np.ravel(make["em_gain"]).tolist()
+    assert resolve_names(make, CameraNames(), offered[::-1]).em_gain == offered[0]
 
 
 def test_a_colour_camera_is_refused(rig):

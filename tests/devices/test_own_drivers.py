@@ -2,11 +2,24 @@
 
 import pytest
 
-from phasescope.devices import DeviceError
+from phasescope.devices import DeviceError, Saturated
 
 DRIVERS = """
 from pymmcore_plus.experimental.unicore import StateDevice
-from phasescope.devices import Drive
+from phasescope.devices import Drive, Imager
+import numpy as np
+
+class Ramp(Imager):
+    ms, gain = 10.0, 1
+    def sensor_shape(self): return 8, 10
+    def read_frame(self): return np.arange(80, dtype=np.uint16).reshape(8, 10) * self.gain
+    def get_exposure(self): return self.ms
+    def set_exposure(self, ms): self.ms = ms
+    def get_em_gain(self): return self.gain
+    def set_em_gain(self, gain): self.gain = gain
+
+class Floats(Ramp):
+    def read_frame(self): return np.ones((8, 10))
 
 class Piezo(Drive):
     def __init__(self, start_um):
@@ -48,6 +61,20 @@ def test_a_class_beside_the_bench_file_works_with_a_micro_manager_camera(rig, ad
         9,
         (512, 512),
     )
+
+
+def test_a_labs_own_camera_gets_regions_and_the_gains_guard(rig, add_stage):
+    rig.add("camera", "lab.py:Ramp", pixel_um=8, saturation_counts=1000)
+    with rig.open() as bench:
+        bench.camera.set_roi((2, 1, 8, 6))
+        assert bench.camera.snap()[0, :2].tolist() == [12, 13]
+        bench.camera.set_em_gain(100)
+        with pytest.raises(Saturated):
+            bench.camera.snap()
+        assert bench.camera.read_em_gain() == 1
+    rig.add("camera", "lab.py:Floats", pixel_um=8)
+    with pytest.raises(DeviceError, match="read_frame gave float64"):
+        rig.open().camera.snap()
 
 
 def test_a_python_camera_takes_over_from_the_cfgs(rig):
