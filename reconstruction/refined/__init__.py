@@ -2,7 +2,8 @@
 
 `wave` is the model, `noise` and `misfit` weigh the data, `prior` weighs the sample, and
 `objective` joins them. `scaling` and `descent` minimise that, and `fit` runs the rounds.
-`planes` and `grid` hold the data, and `beam`, `condenser` and `align` deal with the bench.
+`planes` and `grid` hold the data, and `beam`, `condenser`, `dust` and `align` deal with the bench.
+`smoothness` tells a sample that needs another prior.
 """
 
 from .method import solve

@@ -6,13 +6,13 @@ The fit can only polish it: the disc's spectrum has side lobes, and with them fa
 import torch
 from torch import Tensor
 
-from ...optics import Optics, defocus_rate
+from ...optics import Optics, defocus_rate, source_blur
 from .grid import continued, hartley
 from .planes import Planes
-from .wave import disc_spectra
 
 _LEAST_NA = 0.01
 _CANDIDATES = 24
+_MODES = 100
 
 
 def guess_condenser_na(planes: Planes, optics: Optics) -> float:
@@ -27,16 +27,41 @@ def guess_condenser_na(planes: Planes, optics: Optics) -> float:
     sin2 = (z_um[:, None] * defocus_rate(grid.frequency**2, optics)).sin() ** 2
 
     def misfit(na: float) -> float:
-        fading = disc_spectra(z_um, na, grid.frequency, optics) ** 2 * grid.modes
+        fading = source_blur(z_um, na, grid.frequency, optics) ** 2 * grid.modes
         terms = grid.ring_mean(torch.stack([fading * sin2, fading * (1 - sin2)]))[..., rings]
         return _relative_misfit(
             torch.cat([terms, torch.ones_like(terms[:1])]).permute(2, 1, 0), power
         )
 
-    growth = (optics.na / _LEAST_NA) ** (1 / _CANDIDATES)
     # Where the stack cannot tell, the smallest wins.
-    candidates = [_LEAST_NA * growth**step for step in range(_CANDIDATES + 1)]
-    return min(candidates, key=lambda na: (misfit(na) + 1e-4) * na**0.03)
+    return min(_candidates(optics, _CANDIDATES), key=lambda na: (misfit(na) + 1e-4) * na**0.03)
+
+
+def smooth_sample_condenser_na(planes: Planes, optics: Optics) -> float:
+    """A smooth sample has too few frequencies for their mean power to tell. But it is close to
+    a weak object, so each frequency on its own goes as disc · sin χ."""
+    grid = planes.grid
+    z_um = torch.tensor(planes.z_um, device=grid.device)
+    spectra = hartley(continued(planes.frames - planes.frames.mean(0), grid.shape)).flatten(1)
+    strongest = spectra.square().sum(0).topk(_MODES).indices
+    spectra, f2 = spectra[:, strongest].double(), grid.f2.flatten()[strongest]
+    sin = (z_um[:, None] * defocus_rate(f2, optics)).sin().double()
+
+    def misfit(na: float) -> float:
+        shape = source_blur(z_um, na, f2.sqrt(), optics) * sin
+        shape -= shape.mean(0)
+        amounts = (shape * spectra).sum(0) / (shape.square().sum(0) + 1e-30)
+        return float((spectra - amounts * shape).square().mean())
+
+    candidates = [0.0, *_candidates(optics, 3 * _CANDIDATES)]
+    misfits = [misfit(na) for na in candidates]
+    # The smallest NA within two σ of the best.
+    good = min(misfits) * (1 + 4 / spectra.numel())
+    return next(na for na, each in zip(candidates, misfits, strict=True) if each <= good)
+
+
+def _candidates(optics: Optics, steps: int) -> list[float]:
+    return [_LEAST_NA * (optics.na / _LEAST_NA) ** (step / steps) for step in range(steps + 1)]
 
 
 def _relative_misfit(terms: Tensor, power: Tensor) -> float:

@@ -12,11 +12,13 @@ from ...optics import Optics, Progress
 from ..gp_tie import GPTIE
 from .align import aligned
 from .beam import Beam
-from .condenser import guess_condenser_na
+from .condenser import guess_condenser_na, smooth_sample_condenser_na
 from .descent import minimise
+from .dust import plain_dust
 from .grid import Grid, continued, hartley, resampled
 from .objective import Agreement, Estimate, Objective, Round, Stage
 from .planes import Planes
+from .smoothness import is_smooth
 
 # The first planes are those within this many pixel²/λ of focus; each round reaches further.
 _FIRST_REACH = 8
@@ -50,18 +52,23 @@ class Fit:
 def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
     """Raises FloatingPointError if the fit diverges."""
     coarse = planes.halved()
+    smooth = is_smooth(coarse)
+    if smooth and optics.na_illumination is None:
+        optics = replace(optics, na_illumination=smooth_sample_condenser_na(coarse, optics))
     known = optics.na_illumination
     guess = guess_condenser_na(coarse, optics) if known is None else known
-    found = _rough_fit(coarse, optics, guess, progress.part(0, 0.45))
+    found = _rough_fit(coarse, optics, guess, smooth, progress.part(0, 0.45))
     if known is None and found.agreement.explained < _RETRY_BELOW:
         na = _WIDE_CONDENSER * optics.na
-        wide = _rough_fit(coarse, replace(optics, na_illumination=na), na, progress.part(0.45, 0.5))
+        wide = _rough_fit(
+            coarse, replace(optics, na_illumination=na), na, smooth, progress.part(0.45, 0.5)
+        )
         found = max(found, wide, key=lambda tried: tried.agreement.explained)
 
     estimate = (
         found.estimate if coarse is planes else _finer(found.estimate, coarse.grid, planes.grid)
     )
-    plan = Round(len(planes.z_um), _LAST_CONTRAST, Stage.DETAIL)
+    plan = Round(len(planes.z_um), _LAST_CONTRAST, Stage.DETAIL, smooth)
     for index in range(_MOST_DETAIL_ROUNDS):
         progress.update(1 - 0.5 ** (index + 1), "Adding detail")
         found = _round(planes, optics, estimate, plan, progress)
@@ -71,9 +78,11 @@ def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
     return found
 
 
-def _rough_fit(planes: Planes, optics: Optics, condenser_na: float, progress: Progress) -> Fit:
+def _rough_fit(
+    planes: Planes, optics: Optics, condenser_na: float, smooth: bool, progress: Progress
+) -> Fit:
     estimate = _gp_tie(planes, optics, condenser_na)
-    counts = _plane_counts(planes, optics)
+    counts = [len(planes.z_um)] if smooth else _plane_counts(planes, optics)
     # The prior needs a few rounds to settle, however few the planes.
     rough = max(len(counts), 3)
     index = 0
@@ -82,8 +91,12 @@ def _rough_fit(planes: Planes, optics: Optics, condenser_na: float, progress: Pr
         progress.update(index / (rough + _WIDE_ROUNDS_IF_POOR), f"Fitting {count} planes")
         if 0 < index < len(counts):
             estimate = aligned(estimate, planes, optics, counts[index - 1], count)
-        contrast = min(_LAST_CONTRAST, _FIRST_CONTRAST * _CONTRAST_GROWTH**index)
-        plan = Round(count, contrast, Stage.ROUGH if index < rough else Stage.WIDE)
+        contrast = (
+            _LAST_CONTRAST
+            if smooth
+            else min(_LAST_CONTRAST, _FIRST_CONTRAST * _CONTRAST_GROWTH**index)
+        )
+        plan = Round(count, contrast, Stage.ROUGH if index < rough else Stage.WIDE, smooth)
         found = _round(planes, optics, estimate, plan, progress)
         estimate, index = found.estimate, index + 1
         if index > rough and _wide_is_settled(found, index - rough):
@@ -131,12 +144,13 @@ def _gp_tie(planes: Planes, optics: Optics, condenser_na: float) -> Estimate:
         periodic=grid.seen_share == 1,
         device=grid.device,
     )
-    result = solver(planes.frames)
+    dust = plain_dust(planes, optics)
+    result = solver(planes.frames / (1 + dust))
     seen = torch.stack([torch.from_numpy(result.phase), torch.from_numpy(result.absorption)])
     still = torch.zeros((len(planes.z_um), 2), device=grid.device)
     return Estimate(
         sample=continued(seen.to(grid.device), grid.shape),
-        dust=torch.zeros_like(planes.frames[0]),
+        dust=dust,
         beam=Beam(tilt=still[0], wobble_um=still, condenser_na=condenser_na),
     )
 

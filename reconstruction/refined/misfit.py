@@ -3,13 +3,10 @@
 import torch
 from torch import Tensor
 
-from .grid import Grid, smoothed
-from .noise import Noise
+from .grid import Grid
 
 # Noise counts as white, which saves two transforms, while no band has this many times the mean.
 _WHITE_WITHIN = 2.0
-# On a clean camera, the dust may have this share of the variance that the data could detect.
-_CLEAN_DUST_SHARE = 0.05
 
 
 class Misfit:
@@ -40,19 +37,3 @@ class Misfit:
             weighted = residual * precision
         through_gain = trusted.mul_(weighted).sum() / total
         return residual.mul_(weighted).sum() / 2, (weighted - through_gain).mul_(trust).mul_(gain)
-
-
-def dust_precisions(
-    grid: Grid, dust: Tensor, clean: Tensor, noise: Noise, misfit: Misfit
-) -> tuple[Tensor, Tensor]:
-    """How well the data and how well the prior know the dust at each pixel.
-
-    Dust is what all planes share and the sample cannot explain. It is free only near where such
-    a residual stands out, so a clean camera costs nothing.
-    """
-    weights = (noise.trust**2).mul_(clean).mul_(grid.mean(misfit.precision)[:, None, None])
-    known = (weights * clean).sum(0) + 1e-6
-    shared = dust - weights.mul_(noise.residuals).sum(0) / known
-    specks = smoothed(shared**2, 2) - 2 / known
-    patches = 4 * smoothed(shared, 4) ** 2 - 1 / known
-    return known, 1 / torch.maximum(torch.maximum(specks, patches), _CLEAN_DUST_SHARE / known)

@@ -70,9 +70,11 @@ def plane_variances(images: Tensor) -> Tensor:
 
 def _explained(frames: Tensor, residuals: Tensor, floor: float) -> float:
     """Contrast under half the noise counts as explained: an empty field is no failure."""
-    changing = float((frames - frames.mean(0)).square_().mean()) * len(frames) / (len(frames) - 1)
-    left = float(residuals.square().mean()) - floor
-    return min(1.0, 1 - left / max(changing - floor, floor / 2))
+    changing, left = (
+        float((each - each.mean(0)).square_().mean()) * len(each) / (len(each) - 1) - floor
+        for each in (frames, residuals)
+    )
+    return min(1.0, 1 - left / max(changing, floor / 2))
 
 
 def _trust(residual: Tensor, image: Tensor) -> Tensor:

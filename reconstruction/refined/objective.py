@@ -9,8 +9,9 @@ from torch import Tensor
 
 from ...optics import Optics
 from .beam import Beam, BeamSteps, bowl
+from .dust import dust_precisions
 from .grid import Grid, hartley
-from .misfit import Misfit, dust_precisions
+from .misfit import Misfit
 from .noise import Noise, measure_noise, plane_variances
 from .planes import Planes
 from .prior import Prior
@@ -51,6 +52,7 @@ class Round:
     planes: int
     contrast: float  # how much stiffer the prior may be in flat places than overall
     stage: Stage
+    smooth: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,7 @@ class Objective:
         clean = torch.stack([grid.seen(image) for image in model.images(start.sample)])
         noise = measure_noise(grid, frames, usable, clean * (1 + start.dust), response)
         poor = noise.unexplained > _POOR_ABOVE
-        # The farthest plane's χ passes π/4 here.
-        wide_per_um = 0.5 / math.sqrt(optics.medium_wavelength_um * abs(planes.z_um[-1]))
+        wide_per_um = planes.wide_per_um(optics)
 
         doubted = poor and plan.stage is Stage.WIDE
         variance = (
@@ -92,7 +93,7 @@ class Objective:
         self.agreement = Agreement(noise.explained, poor, noise.floor, information[0])
         self._spectrum = hartley(start.sample)
         self._prior = Prior(
-            grid, start.without_bowl(grid) + noise.missed, information, plan.contrast
+            grid, start.without_bowl(grid) + noise.missed, information, plan.contrast, plan.smooth
         )
         if grid.seen_share < 1:
             self._prior.allow_bowl(self._spectrum)

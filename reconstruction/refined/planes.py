@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from ...optics import Progress
+from ...optics import Optics, Progress
 from ..frames import load_plane
 from ..gp_tie.grid import fast_size
 from ..measurement import Measurement
@@ -36,6 +36,10 @@ class Planes:
     z_um: list[float]
     frames: Tensor
     usable: Tensor
+
+    def wide_per_um(self, optics: Optics) -> float:
+        """Below this frequency even the farthest plane's χ is under π/4."""
+        return 0.5 / math.sqrt(optics.medium_wavelength_um * abs(self.z_um[-1]))
 
     def halved(self) -> "Planes":
         """On pixels twice as large, or as they are if the grid does not allow that."""

@@ -19,6 +19,8 @@ _SLOPE_SHARE = 0.45
 _SPECTRAL_SHARE = 0.25
 # The margin is looser still: it has to join opposite edges of the field.
 _MARGIN_SHARE = 0.25
+# The slopes of a smooth sample are far from independent. Counting each would take its height.
+_SMOOTH_SHARE = 0.01
 
 
 class Prior:
@@ -27,13 +29,17 @@ class Prior:
     `guess` is the sample without the beam's bowl. `contrast` limits the stiffness's range.
     """
 
-    def __init__(self, grid: Grid, guess: Tensor, information: Tensor, contrast: float) -> None:
+    def __init__(
+        self, grid: Grid, guess: Tensor, information: Tensor, contrast: float, smooth: bool
+    ) -> None:
         self._grid = grid
         down, right = _differences(guess)
         slopes = grid.seen(smoothed(down.square_().addcmul_(right, right), 1))
         self.stiffness = _SLOPE_SHARE * torch.stack(
             [_stiffness(grid, *both, contrast) for both in zip(slopes, information, strict=True)]
         )
+        if smooth:
+            self.stiffness[0] = _for_smooth_phase(grid, grid.seen(self.stiffness[0]), slopes[0])
         self.usual_stiffness = grid.seen(self.stiffness).log().mean((1, 2)).exp()
         self.variance = torch.stack(
             [_variance(grid, *both) for both in zip(guess, information, strict=True)]
@@ -85,6 +91,17 @@ def _stiffness(grid: Grid, slopes: Tensor, information: Tensor, contrast: float)
     overall = float(table[torch.bucketize(slopes.mean(), table_slopes[:-1])])
     local = table[torch.bucketize(slopes.contiguous(), table_slopes[:-1])]
     return grid.padded(local.clamp_(max=contrast * overall), _MARGIN_SHARE * overall)
+
+
+def _for_smooth_phase(grid: Grid, stiffness: Tensor, slopes: Tensor) -> Tensor:
+    """Without detail, the frames cannot tell a bowl in the phase from the lamp's flicker. A
+    margin that is as flat as the border settles it."""
+    border_stiffness, border_slopes = (
+        torch.cat([each[2], each[-3], each[:, 2], each[:, -3]]) for each in (stiffness, slopes)
+    )
+    flatness = (1 - border_slopes.mean() / (slopes.mean() + 1e-20)).clamp(min=0.2) ** 5
+    margin = flatness / border_stiffness.reciprocal().mean()
+    return grid.padded(_SMOOTH_SHARE * stiffness, float(margin))
 
 
 def _variance(grid: Grid, image: Tensor, information: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ...optics import Optics, defocus_rate
+from ...optics import Optics, defocus_rate, source_blur
 from .beam import Beam
 from .grid import Grid
 
@@ -91,7 +91,7 @@ class WaveModel:
         return (kernel * along_x).mul_(along_y[:, None])
 
     def _disc_spectra(self, condenser_na: float) -> Tensor:
-        return disc_spectra(self.z_um, condenser_na, self.grid.frequency, self.optics)
+        return source_blur(self.z_um, condenser_na, self.grid.frequency, self.optics)
 
     def _disc_slopes(self, na: float) -> Tensor:
         step = 1e-3 * abs(na) + 1e-5
@@ -99,13 +99,6 @@ class WaveModel:
 
     def _filtered(self, spectrum: Tensor, table: Tensor) -> Tensor:
         return torch.fft.irfft2(spectrum * self.grid.spread(table, half=True), s=self.grid.shape)
-
-
-def disc_spectra(z_um: Tensor, condenser_na: float, frequency: Tensor, optics: Optics) -> Tensor:
-    """(plane, frequency): the spectrum of the disc that the condenser blurs by, 2·J₁(x)/x."""
-    radii_um = (z_um * condenser_na).abs() / optics.immersion_index
-    x = (2 * math.pi * radii_um[:, None] * frequency).clamp(min=1e-6)
-    return 2 * torch.special.bessel_j1(x) / x
 
 
 def _phasor(amplitude: Tensor, angle: Tensor) -> Tensor:

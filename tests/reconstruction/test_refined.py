@@ -75,7 +75,7 @@ def test_absorption_has_the_right_scale():
 @pytest.mark.parametrize("height_rad", [1, -1, 8])
 def test_a_smooth_bump_keeps_its_sign_and_height(height_rad):
     stack = photographed(height_rad * waves.bump((192, 192), 9), (97, 110))
-    assert reconstruct(stack, Z_UM, OPTICS).phase[49, 55] == pytest.approx(height_rad, rel=0.03)
+    assert reconstruct(stack, Z_UM, OPTICS).phase[49, 55] == pytest.approx(height_rad, rel=0.015)
 
 
 @pytest.mark.parametrize("periodic", [False, True])
@@ -211,4 +211,16 @@ def test_a_smooth_bump_gets_no_false_tilt_and_keeps_its_height():
     stack = waves.middle(waves.render(0.5 * waves.bump((384, 384), 24), Z_UM, OPTICS), (192, 192))
     result = reconstruct(np.random.default_rng(5).poisson(3e4 * stack), Z_UM, OPTICS)
     assert np.abs(result.parameters["slide_yx_um_per_um"]).max() < 0.002
-    assert result.phase.max() == pytest.approx(0.5, rel=0.03)
+    assert result.phase.max() == pytest.approx(0.5, rel=0.01)
+
+
+def test_a_smooth_bump_keeps_its_height_in_lamp_light_on_a_dusty_camera():
+    scene, result = refined(Recipe("bump", condenser_na=0.05, photons=3e4, dust=True))
+    assert result.method == "refined"
+    assert result.phase[64, 64] == pytest.approx(scene.phase[64, 64], rel=0.015)
+
+
+def test_dust_does_not_hide_a_weak_sample():
+    scene, result = refined(Recipe("faint_bacteria", photons=2e4, dust=True))
+    assert result.quality["explained"] > 0.9
+    assert phase_mse(result.phase, scene.phase) < 0.1 * scene.phase.var()

@@ -91,6 +91,9 @@ class Canvas:
         phase = 0.35 * self.ellipsoids(9000, (1, 2), stretch=3)
         return phase, 0 * phase
 
+    def faint_bacteria(self):
+        return 0.3 * self.bacteria()[0], np.zeros((self.size,) * 2)
+
     def steps(self):
         """An etched target: flat terraces with sharp edges."""
         phase = 0.8 * ndimage.gaussian_filter(np.round(0.7 * self.texture(5)), 1.5)
