@@ -35,7 +35,7 @@ def reconstruct_one(
 ) -> Preview:
     """Stack `number`, from 1, of a file or folder, or of an array (..., plane, y, x)."""
     if isinstance(given, Path):
-        with open_source(given, settings.channel) as source:
+        with settings.open(given) as source:
             _check_number(number, len(source.stacks))
             preview = _preview(source.stacks[number - 1], settings, progress)
             return replace(preview, simulated=source.simulated)

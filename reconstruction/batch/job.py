@@ -56,11 +56,11 @@ def reconstruct_files(
     not stop the others, but `Incomplete` is raised at the end.
     """
     settings, progress = settings or Settings(), progress or Progress()
-    naming.check_pattern(Path(output))
+    pattern = naming.checked_pattern(output)
     found = _inputs([inputs] if isinstance(inputs, str | Path) else inputs, settings)
     outcomes = []
     with Shared(settings) as shared:
-        plan = list(_plan(found, Path(output), shared, overwrite, progress))
+        plan = list(_plan(found, pattern, shared, overwrite, progress))
         shared.callback(_keep_unsaved_work, plan)
         for outcome in _carry_out(plan, shared, scheduler, progress):
             outcomes.append(outcome)

@@ -11,11 +11,15 @@ from ...storage import Input, result_ending
 PLACEHOLDER = "{name}"
 
 
-def check_pattern(output: Path) -> None:
+def checked_pattern(given: str | Path) -> Path:
+    output = Path(given)
+    if output.parts[:1] == ("~",):  # a shell leaves it alone inside quotes
+        output = output.expanduser()
     if result_ending(output) is None and output.suffix[1:].isalpha() and not output.is_dir():
         raise InputError(
             f"The output {output.name} must end in .ome.zarr, .tif or .npy, or name a folder."
         )
+    return output
 
 
 def output_path(output: Path, name: str, alone: bool) -> Path:

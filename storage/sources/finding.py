@@ -14,6 +14,7 @@ from .stack import NoImages
 
 Input = Path | tuple[Path, ...]
 """A file or folder, or the image files of one stack."""
+_SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir", "#recycle"}
 
 
 def find_inputs(paths: Sequence[str | Path], channel: int | None = None) -> list[Input]:
@@ -54,8 +55,14 @@ def inputs_in(path: Path, peek: Peek) -> list[Path]:
 
 
 def inputs_below(folder: Path, peek: Peek) -> list[Path]:
-    inner = [child for child in _children(folder) if child.is_dir() and not _leads_back(child)]
-    return [found for f in inner if not is_result(f) for found in inputs_in(f, peek)]
+    found = []
+    for child in _children(folder):
+        try:
+            if child.is_dir() and not _leads_back(child) and not is_result(child):
+                found += inputs_in(child, peek)
+        except PermissionError:  # it is reported when it is opened, and stops no other
+            found.append(child)
+    return found
 
 
 def planes_in_folders(folder: Path) -> list[Path]:
@@ -104,4 +111,5 @@ def _leads_back(folder: Path) -> bool:
 
 
 def _children(folder: Path) -> list[Path]:
-    return natsorted(child for child in folder.iterdir() if not child.name.startswith("."))
+    shown = (child for child in folder.iterdir() if not child.name.startswith("."))
+    return natsorted(child for child in shown if child.name not in _SYSTEM_FOLDERS)

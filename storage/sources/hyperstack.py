@@ -52,6 +52,8 @@ class Hyperstack:
         long = [i for i, size in enumerate(self.sizes) if size > 1]
         if len(long) == 1:
             # ImageJ and tifffile often label a plain stack's only axis as time or channel.
+            if label := {"T": "time", "C": "channel"}.get(self.axes[long[0]]):
+                notes.append(f"Its only axis is labelled {label}, and is read as the planes.")
             return {"Z": long[0]}
         roles = {self.axes[i]: i for i in long if self.axes[i] in "PTCZ"}
         unnamed = [i for i in long if i not in roles.values()]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...optics import InputError
 from ..units import to_um
 from .hyperstack import Hyperstack, Place
-from .stack import Source, square_pixel
+from .stack import UNTRUSTED_STEP, Source, demanded_pixel
 
 
 def open_ome_zarr(path: Path, channel: int | None = None) -> Source:
@@ -105,16 +105,12 @@ def _add_placement(stack: Hyperstack, multiscale: dict[str, Any], notes: list[st
         {a["name"].lower(): to_um(v, a.get("unit")) for a, v in zip(axes, values, strict=True)}
         for values in (scale, start)
     )
-    # The format demands a scale, so writers put 1 where they know none.
-    if np.all(scale == 1):
+    if np.all(scale == 1):  # the writer knew none
         return
-    stack.optics |= square_pixel(step_um.get("x"), step_um.get("y"), notes)
+    stack.optics |= demanded_pixel(step_um.get("x"), step_um.get("y"), notes)
     z_step_um, z_start_um = step_um.get("z"), start_um.get("z")
     if z_step_um == 1 and not z_start_um:
-        notes.append(
-            "Its z step of exactly 1 µm is not trusted, as programs also store that for unknown "
-            "or uneven steps. If it is right, add --z-step-um 1."
-        )
+        notes.append(UNTRUSTED_STEP)
     elif z_step_um and z_start_um:
         z_axis = stack.axes.index("Z")
         stack.z_at = lambda place: round(z_start_um + place[z_axis] * z_step_um, 9)

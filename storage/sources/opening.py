@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...optics import InputError
+from ..errors import reading
 from ..results.files import is_result
 from .finding import data_files, inputs_below, inputs_in, planes_in_folders
 from .formats import READERS, is_store, open_file, peeker
@@ -28,8 +29,9 @@ def open_source(
     path = Path(given)
     if is_result(path):
         raise InputError(f"{path} is a phase result, not the camera's frames. Name those instead.")
-    if path.is_dir() and not is_store(path):
-        return _open_folder(path, channel, planes)
+    with reading(path):
+        if path.is_dir() and not is_store(path):
+            return _open_folder(path, channel, planes)
     return open_file(path, channel)
 
 

@@ -16,6 +16,10 @@ from ..errors import reading
 MAX_PIXELS = 100_000_000
 MAX_PLANES = 1_000_000
 MIN_SIDE = 16
+UNTRUSTED_STEP = (
+    "Its z step of exactly 1 µm is not trusted, as programs also store that for unknown or uneven "
+    "steps. If it is right, add --z-step-um 1."
+)
 
 
 class NoImages(InputError):
@@ -148,6 +152,14 @@ def square_pixel(x_um: float | None, y_um: float | None, notes: list[str]) -> di
         notes.append(f"Its stated pixels, {x_um:g} × {y_um:g} µm, are not square and are not used.")
         return {}
     return {"pixel_um": float(f"{x_um:.7g}")}
+
+
+def demanded_pixel(x_um: float | None, y_um: float | None, notes: list[str]) -> dict[str, float]:
+    """From a format that demands a scale, so that writers put 1 where they know none."""
+    if x_um != 1:
+        return square_pixel(x_um, y_um, notes)
+    notes.append("Its pixel size of exactly 1 µm may stand for unknown, and is not used.")
+    return {}
 
 
 def stated_positions(z_um: Iterable[float | None]) -> tuple[float, ...] | None:

@@ -10,7 +10,7 @@ from tifffile import RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from ..units import to_um
 from .hyperstack import Hyperstack, Place, plane_number
-from .stack import square_pixel
+from .stack import UNTRUSTED_STEP, demanded_pixel, square_pixel
 
 MICRO_MANAGER_TAG = 51123
 # A coarser resolution tag is a printer's, such as 300 dots an inch given in centimetres.
@@ -49,7 +49,7 @@ def _add_resolution(stack: Hyperstack, tiff: TiffFile, page: TiffPage, notes: li
     if "XResolution" in page.tags and all(page.resolution):
         x_um, y_um = (to_um(1 / per_unit, unit) for per_unit in page.resolution)
         if "unit" in imagej or (x_um or 0) <= MAX_TAGGED_PIXEL_UM:
-            stack.optics |= square_pixel(x_um, y_um, notes)
+            stack.optics |= demanded_pixel(x_um, y_um, [] if tiff.is_ome else notes)
 
 
 def _length_um(element: ElementTree.Element, name: str, default_unit: str = "µm") -> float | None:
@@ -65,7 +65,6 @@ def _add_ome(stack: Hyperstack, ome: ElementTree.Element, number: int, notes: li
     pixels = images[number].findall("{*}Pixels")[0]
     x_um, y_um, z_um = (_length_um(pixels, f"PhysicalSize{axis}") for axis in "XYZ")
     stack.optics |= square_pixel(x_um, y_um, notes)
-    stack.z_step_um = z_um or stack.z_step_um
     positions = {
         tuple(int(plane.get(f"The{axis}", 0)) for axis in stack.axes): _length_um(
             plane, "PositionZ"
@@ -73,6 +72,11 @@ def _add_ome(stack: Hyperstack, ome: ElementTree.Element, number: int, notes: li
         for plane in pixels.findall("{*}Plane")
     }
     stack.z_at = positions.get
+    # ome-writers, which names no creator, stores 1 for uneven steps.
+    if z_um != 1 or "Creator" in ome.attrib:
+        stack.z_step_um = z_um or stack.z_step_um
+    elif not any(positions.values()):
+        notes.append(UNTRUSTED_STEP)
 
 
 def _ome_optics(ome: ElementTree.Element, image: ElementTree.Element) -> dict[str, float]:

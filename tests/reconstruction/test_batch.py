@@ -205,6 +205,13 @@ def test_only_the_same_data_and_settings_count_as_done(cli, solves, output):
     assert (cli(*command, "--overwrite").status, len(solves)) == (0, 2)
 
 
+def test_a_quoted_tilde_is_the_home_folder(cli, tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "me"))
+    cli("reconstruct", save_run(tmp_path / "a", [STACK]), "-o", "~/{name}.tif", *QUICK)
+    assert (tmp_path / "me/a.tif").is_file()
+
+
 def test_a_foreign_output_is_an_error(cli, tmp_path):
     save_run(tmp_path / "a", [STACK])
     (tmp_path / "phase.tif").write_text("mine")

@@ -1,5 +1,7 @@
 """Folders as people leave them, and lists of files as a shell expands them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
@@ -111,3 +113,20 @@ def test_opening_a_folder_parses_each_plane_once(tmp_path, monkeypatch):
     )
     open_source(tmp_path)
     assert len(opened) == len(NUMBERED)
+
+
+def test_a_locked_folder_stops_no_other_and_the_bin_is_not_searched(tmp_path, monkeypatch):
+    good, locked, _ = (
+        files.save_folder(tmp_path / name, STACK, NUMBERED) for name in ("a", "b", "$RECYCLE.BIN")
+    )
+    listing = Path.iterdir
+
+    def guarded(folder):
+        if folder == locked:
+            raise PermissionError(13, "Permission denied", str(folder))
+        return listing(folder)
+
+    monkeypatch.setattr(Path, "iterdir", guarded)
+    assert find_inputs([tmp_path]) == [good, locked]
+    with pytest.raises(InputError, match="Permission denied"):
+        open_source(locked)

@@ -44,9 +44,20 @@ FORMS = {
     ),
     "imagej-as-frames.tif": (lambda p: files.save_imagej(p, STACK, "TYX"), {"optics": PIXEL}),
     "imagej-uncalibrated.tif": (lambda p: files.save_tiff(p, STACK, imagej=True), {}),
+    "imagej-only-z.tif": (
+        lambda p: files.save_tiff(
+            p, STACK, imagej=True, metadata={"axes": "ZYX", "unit": "um", "spacing": 2}
+        ),
+        {"z_step_um": 2},
+    ),
+    "only-z.zarr": (lambda p: files.save_ome_zarr(p, STACK, scale=(2, 1, 1)), {"z_step_um": 2}),
     "stack.ome.tif": (
         lambda p: files.save_tiff(p, STACK, metadata=files.ome_metadata(Z_UM)),
         {"z_um": Z_UM, "optics": PIXEL},
+    ),
+    "1-um.ome.tif": (
+        lambda p: files.save_tiff(p, STACK, metadata={"axes": "ZYX", "PhysicalSizeZ": 1}),
+        {"z_step_um": 1},
     ),
     "no-stage.ome.tif": (
         lambda p: files.save_tiff(p, STACK, metadata=files.ome_metadata([0] * 7)),
@@ -196,20 +207,21 @@ def test_a_zarr_collection_gives_positions(tmp_path):
         assert [stack.position for stack in source.stacks] == ["2", "10"]
 
 
-def test_the_step_that_ome_writers_invents_for_uneven_z_is_not_believed(tmp_path):
+@pytest.mark.parametrize("name", ["a.ome.zarr", "a.ome.tiff"])
+def test_the_step_that_ome_writers_invents_for_uneven_z_is_not_believed(tmp_path, name):
     ome_writers = pytest.importorskip("ome_writers")
     import useq
 
     sequence = useq.MDASequence(z_plan={"relative": list(Z_UM)})
     settings = ome_writers.AcquisitionSettings(
-        root_path=str(tmp_path / "a.ome.zarr"),
+        root_path=str(tmp_path / name),
         dtype="uint16",
         **ome_writers.useq_to_acquisition_settings(sequence, 64, 48, pixel_size_um=0.4),
     )
     with ome_writers.create_stream(settings) as stream:
         for plane in STACK:
             stream.append(plane)
-    stack, pixels = only_stack(tmp_path / "a.ome.zarr")
+    stack, pixels = only_stack(tmp_path / name)
     np.testing.assert_array_equal(pixels, STACK)
     assert (stack.z_um, stack.z_step_um, stack.optics) == (None, None, PIXEL)
 
