@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...optics import InputError
-from .stack import Stack, check_claims, stated_positions
+from .stack import Stack, check_claims
+from .stated import stated_positions
 
 Place = tuple[int, ...]
 MAX_STACKS = 100_000

@@ -11,7 +11,8 @@ from ...optics import InputError
 from . import names, numbering
 from .formats import Glance, Peek
 from .hyperstack import choose_channel
-from .stack import Source, Stack, size_text, stated_positions
+from .stack import Source, Stack, size_text
+from .stated import stated_positions
 
 
 def open_planes_among(

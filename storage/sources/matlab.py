@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from ...optics import InputError
 from ..units import to_um
 from .hyperstack import Hyperstack, Place
-from .stack import NoImages, Source, check_claims, is_plane_count, stated_positions
+from .stack import NoImages, Source, check_claims, is_plane_count
+from .stated import stated_positions
 
 NAMES = {
     "z_um": r"z|zs|z_?(vec|vector|list|pos|positions?|planes)|defocus|dz|delta_?z",

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ...optics import InputError
 from ..units import to_um
 from .hyperstack import Hyperstack, Place
-from .stack import UNTRUSTED_STEP, Source, demanded_pixel
+from .stack import Source
+from .stated import UNTRUSTED_STEP, demanded_pixel
 
 
 def open_ome_zarr(path: Path, channel: int | None = None) -> Source:

@@ -16,10 +16,6 @@ from ..errors import reading
 MAX_PIXELS = 100_000_000
 MAX_PLANES = 1_000_000
 MIN_SIDE = 16
-UNTRUSTED_STEP = (
-    "Its z step of exactly 1 µm is not trusted, as programs also store that for unknown or uneven "
-    "steps. If it is right, add --z-step-um 1."
-)
 
 
 class NoImages(InputError):
@@ -142,31 +138,6 @@ def check_claims(path: Path, leading: Sequence[int], frame: Sequence[int], dtype
 def is_plane_count(length: int, others: Sequence[int]) -> bool:
     """Whether an axis is too short, beside the other two, to be a side of a camera's image."""
     return length < min(others) and (length < MIN_SIDE or 3 * length <= min(others))
-
-
-def square_pixel(x_um: float | None, y_um: float | None, notes: list[str]) -> dict[str, float]:
-    """As an entry for `Stack.optics`; empty if the size is not stated or not square."""
-    if not x_um:
-        return {}
-    if y_um and not math.isclose(x_um, y_um, rel_tol=0.01):
-        notes.append(f"Its stated pixels, {x_um:g} × {y_um:g} µm, are not square and are not used.")
-        return {}
-    return {"pixel_um": float(f"{x_um:.7g}")}
-
-
-def demanded_pixel(x_um: float | None, y_um: float | None, notes: list[str]) -> dict[str, float]:
-    """From a format that demands a scale, so that writers put 1 where they know none."""
-    if x_um != 1:
-        return square_pixel(x_um, y_um, notes)
-    notes.append("Its pixel size of exactly 1 µm may stand for unknown, and is not used.")
-    return {}
-
-
-def stated_positions(z_um: Iterable[float | None]) -> tuple[float, ...] | None:
-    """None unless all are there and they differ: programs write 0 when no stage reports."""
-    values = list(z_um)
-    known = tuple(float(z) for z in values if z is not None and math.isfinite(z))
-    return known if len(known) == len(values) and len(set(known)) >= min(2, len(known)) else None
 
 
 def size_text(frame: Sequence[int]) -> str:

@@ -10,7 +10,7 @@ from tifffile import RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from ..units import to_um
 from .hyperstack import Hyperstack, Place, plane_number
-from .stack import UNTRUSTED_STEP, demanded_pixel, square_pixel
+from .stated import UNTRUSTED_STEP, demanded_pixel, square_pixel
 
 MICRO_MANAGER_TAG = 51123
 # A coarser resolution tag is a printer's, such as 300 dots an inch given in centimetres.
