@@ -47,7 +47,7 @@ def solve_stack(stack: Stack, shared: Shared, progress: Progress | None) -> Phas
     )
     # A method that gave way to another has said why.
     as_asked = result.method == settings.method
-    if as_asked and len(stack) > 2 and result.quality.get("explained", 1) < _POOR_FIT:
+    if as_asked and result.quality.get("explained", 1) < _POOR_FIT:
         notes += (
             "This phase does not explain the frames. Before using it, check the planes' order, "
             "their z and its unit, the focus (--focus-um auto), the pixel size and the wavelength.",

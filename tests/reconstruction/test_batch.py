@@ -443,3 +443,11 @@ def test_a_files_z_that_start_at_zero_need_not_start_in_focus(cli, tmp_path, foc
     files.save_tiff(tmp_path / "a.ome.tif", stack, metadata=files.ome_metadata(stated.tolist()))
     assert cli("reconstruct", "a.ome.tif", "-o", "p.npy", *QUICK, *FLAGS).status == 0
     np.testing.assert_allclose(np.load("p.npy"), clean_phase(stack, stated - focus_um), atol=0.02)
+
+
+def test_two_planes_that_gp_tie_cannot_explain_get_the_warning_too(cli, outside_data):
+    flags = ("--wavelength-nm", 550, "--pixel-um", 0.2325, "--na", 0.4, "--z-um", "0,-1")
+    done = cli("reconstruct", outside_data / "microlenses", "-o", "p.npy", *QUICK, *flags, "--json")
+    (result,) = done.json["results"]
+    warned = any("does not explain" in note for note in result["notes"])
+    assert warned == (result["quality"]["explained"] < 0.2)
