@@ -6,7 +6,6 @@ slides with z does no harm, and noise and dust add a constant that the match ign
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -25,6 +24,7 @@ _LARGEST_SIDE = 1024
 _RINGS = 16
 _RING_RATIO = 1.25
 _CANDIDATES = 200
+_DEFOCI_AT_ONCE = 512
 _DEEPEST_DIP = 0.003
 # In ln(power). In coherent light an absorber has only twice the power in focus as far from it.
 _LEAST_TURN = 0.2
@@ -49,8 +49,7 @@ def find_focus(stack: Stack, z_um: ArrayLike, optics: Optics) -> Focus:
     z = checked_z(z_um, checked_shape(stack)[0])
     if len(np.unique(z)) < _FEWEST_PLANES:
         return Focus(None, 0.0, "unknown")
-    frames = Measurement(stack, z, optics)
-    contrast = _Contrast((frames[plane] for plane in range(len(z))), z, optics)
+    contrast = _Contrast(Measurement(stack, z, optics), optics)
     candidates = _candidates(z)
     scores = contrast.match(candidates).max(axis=1)
     best = int(scores.argmax())
@@ -105,51 +104,36 @@ def _candidates(z_um: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 class _Contrast:
-    """Each plane's power in rings of spatial frequency."""
+    """Each plane's power in rings of spatial frequency, with the planes on the first axis."""
 
-    def __init__(
-        self, frames: Iterable[torch.Tensor], z_um: NDArray[np.float64], optics: Optics
-    ) -> None:
+    def __init__(self, frames: Measurement, optics: Optics) -> None:
         highest = optics.effective_na / optics.wavelength_um
         edges = highest * _RING_RATIO ** torch.arange(-_RINGS, 1.0)
-        power, modes = zip(*(_ring_power(f, edges, optics.pixel_um) for f in frames), strict=True)
-        curves = np.nan_to_num(np.array(power)).T
+        curves, modes = _ring_powers(frames, edges)
         # A ring counts as far as it varies more than chance would make it.
-        chance = 8 * curves.mean(axis=1) ** 2 / np.maximum(modes[0], 1)
-        self._weights = np.clip(1 - chance / (curves.var(axis=1) + 1e-30), 0, 1) * (modes[0] > 8)
+        chance = 8 * curves.mean(axis=0) ** 2 / np.maximum(modes, 1)
+        weights = np.clip(1 - chance / (curves.var(axis=0) + 1e-30), 0, 1) * (modes > 8)
+        self._shares = torch.from_numpy(weights / max(weights.sum(), 2)).float()
         # On a log scale the dip at focus outweighs the peak that a bead's own focus makes.
-        curves += _DEEPEST_DIP * curves.max(axis=1, keepdims=True) + 1e-30
-        self._curves = _standardised(np.log(curves))
-        self._overall = self._weights @ np.log(curves) / max(self._weights.sum(), 1)
-        self._floors = (curves.min(axis=1) / (np.ptp(curves, axis=1) + 1e-30))[:, None].astype(
-            np.float32
-        )
-        frequency = (edges[1:] * edges[:-1]).sqrt()
-        self._frequency = frequency.numpy()[:, None]
-        self._rate = defocus_rate(frequency**2, optics).numpy()[:, None]
-        self._z_um = z_um
-        self._condensers = [
-            share * optics.na / optics.immersion_index for share in _CONDENSER_SHARES
-        ]
+        curves += _DEEPEST_DIP * curves.max(axis=0) + 1e-30
+        logs = np.log(curves)
+        self._overall = logs @ weights / max(weights.sum(), 1)
+        logs -= logs.mean(axis=0)
+        self._curves = torch.from_numpy(logs / (np.linalg.norm(logs, axis=0) + 1e-3)).float()
+        self._floors = torch.from_numpy(
+            curves.min(axis=0) / (np.ptp(curves, axis=0) + 1e-30)
+        ).float()
+        self._frequency = (edges[1:] * edges[:-1]).sqrt()
+        self._rate = defocus_rate(self._frequency**2, optics)
+        self._z_um = frames.z_um
+        self._condensers = torch.tensor(_CONDENSER_SHARES) * optics.na / optics.immersion_index
 
     def match(self, foci_um: NDArray[np.float64]) -> NDArray[np.float64]:
         """The share of the curves that each (focus, mixture) explains, for the best condenser."""
-        defocus = (self._z_um - foci_um[:, None, None]).astype(np.float32)
-        turn = 2 * self._rate * defocus
-        # The frequencies of one ring fall out of step, and an extended source blurs them away.
-        in_step = np.exp(-np.minimum((turn / 5) ** 2, 30))
-        cos, sin = in_step * np.cos(turn), in_step * np.sin(turn)
-        blurs = [
-            1 / (1 + (np.pi * na * self._frequency * defocus) ** 2 / 2) ** 2
-            for na in self._condensers
-        ]
-        scores = []
-        for degrees in _MIXTURES_DEG:
-            angle = 2 * math.radians(degrees)
-            coherent = 1 - math.cos(angle) * cos - math.sin(angle) * sin
-            best = np.max([self._explained(coherent * blur) for blur in blurs], axis=0)
-            scores.append(best - _MIXTURE_PENALTY * (degrees % 90 != 0))
-        return np.stack(scores, axis=1)
+        defocus = torch.from_numpy(self._z_um[:, None] - foci_um).float()
+        parts = defocus.split(max(1, _DEFOCI_AT_ONCE // len(defocus)), dim=1)
+        scores = torch.cat([self._explained(self._expected(part)).amax(dim=1) for part in parts])
+        return scores.numpy() - _MIXTURE_PENALTY * (np.remainder(_MIXTURES_DEG, 90) != 0)
 
     def turns_at(self, focus_um: float) -> bool:
         """Whether the contrast plainly has a dip or a peak there, with planes on both sides."""
@@ -159,27 +143,36 @@ class _Contrast:
         sides = change[z < z[nearest]], change[z > z[nearest]]
         return any(all((sign * side > _LEAST_TURN).any() for side in sides) for sign in (1, -1))
 
-    def _explained(self, expected: NDArray[Any]) -> NDArray[np.float64]:
-        expected = expected / (expected.max(axis=-1, keepdims=True) + 1e-30)
-        expected = np.log1p(np.maximum(expected, 0) / self._floors)
-        correlation = (_standardised(expected) * self._curves).sum(axis=-1)
-        return correlation * abs(correlation) @ self._weights / max(self._weights.sum(), 2)
+    def _expected(self, defocus_um: torch.Tensor) -> torch.Tensor:
+        """The power at (plane, focus, condenser, mixture, ring), up to each ring's own scale."""
+        defocus_um = defocus_um[:, :, None, None, None]
+        turn = 2 * self._rate * defocus_um
+        # The frequencies of one ring fall out of step, and an extended source blurs them away.
+        in_step = torch.exp(-(turn / 5).square().clamp(max=30))
+        angle = 2 * torch.deg2rad(torch.tensor(_MIXTURES_DEG))[:, None]
+        coherent = 1 - in_step * (angle.cos() * turn.cos() + angle.sin() * turn.sin())
+        spread = math.pi * self._condensers[:, None, None] * self._frequency * defocus_um
+        return coherent.clamp(min=0) / (1 + spread.square() / 2).square()
+
+    def _explained(self, expected: torch.Tensor) -> torch.Tensor:
+        logs = expected.div_(expected.amax(dim=0).add_(1e-30).mul_(self._floors)).log1p_()
+        logs -= logs.mean(dim=0)
+        size = logs.square().sum(dim=0).sqrt_().add_(1e-3)
+        correlation = logs.mul_(self._curves[:, None, None, None]).sum(dim=0).div_(size)
+        return correlation * correlation.abs() @ self._shares
 
 
-def _standardised(curves: NDArray[Any]) -> NDArray[Any]:
-    centred = curves - curves.mean(axis=-1, keepdims=True)
-    size = np.linalg.norm(centred, axis=-1, keepdims=True)
-    return centred / (size + 1e-3)
+def _ring_powers(frames: Measurement, edges: torch.Tensor) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The power at (plane, ring) and the frequencies in each ring, for the frames' middle."""
+    patch = middle(frames.shape[1:], _LARGEST_SIDE)
+    height, width = (min(side, _LARGEST_SIDE) for side in frames.shape[1:])
+    f2 = squared_frequencies((height, width), frames.optics.pixel_um, half=True)
+    ring, window = torch.bucketize(f2.flatten(), edges**2), taper((height, width))
 
+    def power(plane: int) -> torch.Tensor:
+        image = frames[plane][patch].cpu()
+        spectrum = torch.fft.rfft2((image / image.mean()).sub_(1).mul_(window)).flatten()
+        return torch.bincount(ring, spectrum.real**2 + spectrum.imag**2, minlength=_RINGS + 2)
 
-def _ring_power(
-    frame: torch.Tensor, edges: torch.Tensor, pixel_um: float
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The power and the number of frequencies in each ring, for the middle of the frame."""
-    patch = frame[middle(frame.shape, _LARGEST_SIDE)].cpu()
-    height, width = patch.shape
-    spectrum = torch.fft.rfft2((patch / patch.mean() - 1) * taper(patch.shape)).flatten()
-    f2 = squared_frequencies((height, width), pixel_um, half=True)
-    ring = torch.bucketize(f2.flatten(), edges**2)
-    power = torch.bincount(ring, spectrum.real**2 + spectrum.imag**2, minlength=_RINGS + 2)
-    return power[1:-1].double().numpy(), torch.bincount(ring, minlength=_RINGS + 2)[1:-1].numpy()
+    powers = torch.stack([power(plane) for plane in range(frames.shape[0])]).nan_to_num()
+    return powers[:, 1:-1].double().numpy(), ring.bincount(minlength=_RINGS + 2)[1:-1].numpy()
