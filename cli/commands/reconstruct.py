@@ -1,7 +1,5 @@
 """`phasescope reconstruct`: from runs and stacks on disk to phase."""
 
-import atexit
-import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -88,8 +86,6 @@ def reconstruct(
     from ...reconstruction.batch import Incomplete, Settings, reconstruct_files
     from ...storage import read_z_list
 
-    # On its way out Python would search all of torch for garbage, for longer than a quick solve.
-    atexit.register(gc.freeze)
     settings = Settings(
         method=method.lower(),
         model=model,
