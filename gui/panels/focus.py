@@ -75,6 +75,7 @@ class FocusPanel(BenchPanel):
             self._told_at = 0.0
             self.job.message.say("")
         # One or the other, so that the controls never shift under the pointer.
+        self.show_row(self.auto, not self.job.running)
         self.show_row(self.job, bool(self.job.message.text()))
         self.show_row(self.aid, not self.job.message.text())
 

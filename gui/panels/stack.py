@@ -7,7 +7,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 from numpy.typing import NDArray
-from qtpy.QtWidgets import QCheckBox, QLabel
+from qtpy.QtGui import QKeySequence
+from qtpy.QtWidgets import QCheckBox, QLabel, QShortcut
 
 from ... import reconstruction
 from ...acquisition.processes import JobProcess
@@ -46,7 +47,8 @@ class StackPanel(BenchPanel):
         self.sample, self.notes = line("name"), line("notes")
         self.folder = PathField("the folder for runs", "folder", text=default_folder())
         self.acquire = button("Acquire", lambda: self._acquire(False), "Take and save a stack (F9)")
-        self.acquire.setShortcut("F9")
+        # A button's own shortcut is lost whenever its text changes.
+        QShortcut(QKeySequence("F9"), self).activated.connect(self.acquire.click)
         self.background = button("Take background", lambda: self._acquire(True), BACKGROUND_TIP)
         self.open = button("View", lambda: self.last_run and view_in_own_window(self.last_run))
         self.job = workspace.new_job("The z-stack")

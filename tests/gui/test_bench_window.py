@@ -19,6 +19,7 @@ from support.user import (
     press,
     turn_wheel,
     type_into,
+    usable,
     wait_until,
 )
 
@@ -132,7 +133,9 @@ def test_no_gain_stays_on_while_no_frames_watch_the_light(window, bench):
 
 def test_autofocus(window, bench):
     bench.simulator.path.focus_um = -20.0
-    click(window.focus.auto)
+    usable(window.focus.auto)
+    press(window.main, "F7")
+    wait_until(lambda: window.focus.job.running)
     assert "moved by" in finished(window.focus.job)
     assert bench.stage.z_um == pytest.approx(-20, abs=bench.optics.depth_of_field_um)
 
@@ -149,7 +152,7 @@ def test_a_background_holds_only_for_its_settings(window, bench):
     assert Run(stack.last_run).header.z_um == (-8, 0, 8)
     assert stack.use_background.isChecked()
     click(stack.refine)
-    click(stack.acquire)
+    press(window.main, "F9")
     finished(stack.job)
     click(stack.refine)
     assert Run(stack.last_run).phase().parameters["background"]
