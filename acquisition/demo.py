@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from ..devices import Bench
+from ..devices import Bench, load_bench, open_bench
 from ..optics import InputError, PhaseResult, Progress
 from ..reconstruction.metrics import phase_mse
 from ..storage import Run, RunWriter, atomic_output, open_source, refuse_existing, save_result
@@ -30,14 +30,16 @@ class DemoOutcome:
 
 
 def run_demo(
-    bench: Bench, folder: Path, *, overwrite: bool = False, progress: Progress | None = None
+    source: str, folder: Path, *, overwrite: bool = False, progress: Progress | None = None
 ) -> DemoOutcome:
-    if bench.simulator is None or not bench.simulated:
+    """A bench with any real device is refused before it is connected."""
+    if not load_bench(source).all_simulated:
         raise InputError("The demo needs a known phase, so a simulated bench: sim or sim-slm.")
     run, picture = folder / RUN_NAME, folder / PICTURE_NAME
     refuse_existing(picture, overwrite)
-    job = _one_photon_frame if bench.slm else _stack
-    frame, caption, truth, results = job(bench, run, overwrite, progress or Progress())
+    with open_bench(source) as bench:
+        job = _one_photon_frame if bench.slm else _stack
+        frame, caption, truth, results = job(bench, run, overwrite, progress or Progress())
     errors = {result.method: phase_mse(result.phase, truth) ** 0.5 for result in results}
     with atomic_output(picture, overwrite) as draft:
         _draw(frame, caption, truth, results, errors).savefig(draft, dpi=110)

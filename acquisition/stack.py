@@ -20,7 +20,7 @@ from .engine import Engine, shot
 from .engine_worker import Worker
 from .focusing import DEFAULT_RANGE_UM, search_focus
 from .stack_background import open_background
-from .stack_checks import check_light, check_output
+from .stack_checks import check_light, check_output, check_travel
 from .stack_phase import PhaseAsItArrives, Plane
 from .stack_plan import StackPlan, stack_duration_s
 from .sweep.recovery import persist
@@ -62,7 +62,7 @@ def acquire_stack(
     However it ends, frames taken are kept, the bench is safe, and the stage is back in focus.
     """
     camera, stage = bench.require_camera("A z-stack"), bench.require_stage("A z-stack")
-    stage.check_range(_positions(bench, plan, stage.read_z_um()))
+    check_travel(stage, _positions(bench, plan, stage.read_z_um()))
     check_output(Path(path), overwrite, plan, camera.shape, bench.simulated)
     job = _StackJob(bench, plan, progress or Progress(), on_frame, on_phase)
     unattended = plan.timepoints > 1 and not bench.clock.virtual

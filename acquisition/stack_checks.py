@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from ..devices import Camera
+from ..devices import Camera, Stage
 from ..optics import InputError
 from ..reconstruction.frames import checked_frame_shape
 from ..storage import Run, is_run, refuse_existing, require_room, require_writable
@@ -12,6 +12,15 @@ from .stack_plan import StackPlan
 
 _MOST_CLIPPED_SHARE = 0.05
 _ONE_FILE_ENDINGS = (".tif", ".tiff", ".npy", ".png")
+
+
+def check_travel(stage: Stage, positions_um: list[float]) -> None:
+    stage.check_range(positions_um)
+    if (span_um := max(positions_um) - min(positions_um)) < 0.999 * stage.step_um:
+        raise InputError(
+            f"The planes span {span_um:.3g} µm, which is less than the stage's step of "
+            f"{stage.step_um:g} µm. Spread them further, or mend step_um in the bench file."
+        )
 
 
 def check_output(

@@ -23,13 +23,11 @@ def demo(
     """Acquire and reconstruct on a simulated bench, and compare with the known phase."""
     from ... import gui
     from ...acquisition.demo import run_demo
-    from ...devices import open_bench
+    from ...storage import is_run
 
     report = Report(as_json)
-    with open_bench(bench) as connected, progress_bar("Demo") as progress:
-        outcome = run_demo(
-            connected, output or _new_folder(), overwrite=overwrite, progress=progress
-        )
+    with progress_bar("Demo") as progress:
+        outcome = run_demo(bench, output or _new_folder(), overwrite=overwrite, progress=progress)
     truth_rms = float(outcome.truth.std())
     report.say(f"On the simulated bench {bench}, the known phase is {truth_rms:.3f} rad RMS.")
     for method, error in outcome.errors_rad.items():
@@ -40,7 +38,7 @@ def demo(
     if viewer and (reason := gui.why_no_window()):
         report.say(reason)
     elif viewer:
-        gui.view(outcome.run, (outcome.frame, outcome.truth) if connected.slm else None)
+        gui.view(outcome.run, None if is_run(outcome.run) else (outcome.frame, outcome.truth))
 
 
 def _new_folder() -> Path:

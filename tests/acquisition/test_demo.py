@@ -15,6 +15,12 @@ def test_the_demo_comes_close_to_the_known_phase(cli, tmp_path):
     assert "--overwrite" in again.stderr
 
 
+def test_the_demo_connects_no_real_device(cli, tmp_path):
+    mixed = tmp_path / "mixed.toml"
+    mixed.write_text('based_on = "sim"\n[stage]\ndriver = "absent.py:Stage"')
+    assert "needs a known phase" in cli("demo", "--bench", mixed, "--no-viewer").stderr
+
+
 @pytest.mark.parametrize("bench", ["sim-slm", "sim-slm-small"])
 def test_the_shipped_models_turn_a_one_photon_frame_into_an_image(cli, tmp_path, bench):
     demo = cli("demo", "--bench", bench, "-o", tmp_path, "--no-viewer", "--json")

@@ -123,6 +123,12 @@ def test_an_existing_run_is_kept(bench, path):
     assert verify_run(path).frames == len(Z)
 
 
+def test_planes_within_one_step_of_the_stage_are_refused_with_nothing_written(bench, path):
+    with pytest.raises(InputError, match="less than the stage's step"):
+        acquire_stack(bench, StackPlan((-0.01, 0.01)), path)
+    assert not path.exists()
+
+
 def test_the_schedule_shrinks_near_a_limit(bench):
     bench.stage.approach(370)
     assert 20 < max(bench_schedule(bench)) <= 30
