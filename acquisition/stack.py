@@ -123,6 +123,9 @@ class _StackJob:
             self._writer.event("caveats", notes=self._bench_notes)
         for image in dark.frames:
             writer.write_image("darks", image, stated=dark.stated)
+        if self._background is not None:
+            for plane in range(len(self._plan.z_um)):
+                writer.write_image("background", self._background[plane])
         self._phase = PhaseAsItArrives(
             self._camera,
             self._plan.z_um,

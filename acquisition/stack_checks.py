@@ -41,7 +41,8 @@ def check_output(
         )
     require_writable(path)
     # Each time point has its uint16 frames, and a float32 phase and absorption.
-    needed = plan.timepoints * (2 * len(plan.z_um) + 2 * 4) * math.prod(checked_frame_shape(shape))
+    stacks = plan.timepoints + (plan.background is not None)
+    needed = stacks * (2 * len(plan.z_um) + 2 * 4) * math.prod(checked_frame_shape(shape))
     require_room(path, needed, "Choose another disk, fewer time points or a smaller ROI.")
 
 

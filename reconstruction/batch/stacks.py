@@ -38,7 +38,7 @@ def solve_stack(stack: Stack, shared: Shared, progress: Progress | None) -> Phas
         method=settings.method,
         dark=stack.dark if shared.dark is None else shared.dark,
         flat=shared.flat,
-        background=shared.background and _matched_background(shared.background, stack),
+        background=_matched_background(shared.background, stack) or stack.background,
         focus_um=focus_um,
         flip_z=settings.flip_z,
         periodic=settings.periodic,
@@ -104,8 +104,10 @@ def _fits_better(
     return misfit(focus_um) < _CLEARLY_LESS * misfit(0.0)
 
 
-def _matched_background(background: Stack, stack: Stack) -> Stack:
+def _matched_background(background: Stack | None, stack: Stack) -> Stack | None:
     """Its planes in the stack's order, where both state their z."""
+    if background is None:
+        return None
     if not (background.z_um and stack.z_um) or len(background) != len(stack) or len(stack) < 2:
         return background
     ours, theirs = (np.array(z) - np.median(z) for z in (stack.z_um, background.z_um))

@@ -33,6 +33,8 @@ def open_run(path: Path, channel: int | None = None) -> Source:
     shape = (len(header.z_um), height, width)
     caveats = tuple(note for record in run.records("caveats") for note in record["notes"])
     known: dict[str, Any] = {"optics": optics, "dark": dark, "caveats": caveats}
+    if "background" in run.groups:
+        known["background"] = Stack(path, shape, partial(run.image, "background"))
     stacks = [
         Stack(path, shape, partial(run.frame, t, 0), run.z_um(t), timepoint=t, **known)
         for t in whole

@@ -181,8 +181,9 @@ def test_a_background_takes_the_optics_own_phase_out_of_the_instant_result(bench
     shared = acquire_stack(bench, StackPlan(Z), empty).phase
     freed = acquire_stack(bench, StackPlan(Z, background=empty), path).phase
     assert freed.phase.std() < 0.1 * shared.phase.std()
-    later = reconstruct_stack(open_source(path).stacks[0], Settings("gp-tie", background=empty))
-    np.testing.assert_allclose(freed.phase, later.phase, atol=2e-3)
+    for named in (empty, None):  # the run holds its own copy
+        later = reconstruct_stack(open_source(path).stacks[0], Settings("gp-tie", background=named))
+        np.testing.assert_allclose(freed.phase, later.phase, atol=2e-3)
     assert why_not_empty(shared) and not why_not_empty(freed)
 
     with pytest.raises(InputError, match="the planes changed"):
