@@ -69,10 +69,6 @@ class JobProcess:
             self.close()
 
 
-def run_in_process(function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-    return JobProcess().run(function, *args, **kwargs)
-
-
 def _end(child: Any) -> None:
     child.kill()
     child.wait()

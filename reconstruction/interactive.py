@@ -19,14 +19,14 @@ class Preview:
     simulated: bool = False
 
 
-def refine_run(path: Path, settings: Settings, progress: Progress | None = None) -> PhaseResult:
+def refine_run(path: Path, progress: Progress | None = None) -> PhaseResult:
     """Reconstructs each time point and saves it in the run beside GP-TIE's. Returns the last."""
     progress = progress or Progress()
     with open_source(path) as source, RunWriter.resume(path) as writer:
         count = len(source.stacks)
         for done, stack in enumerate(source.stacks):
             part = progress.part(done / count, (done + 1) / count)
-            writer.save_phase(reconstruct_stack(stack, settings, progress=part), stack.timepoint)
+            writer.save_phase(reconstruct_stack(stack, Settings(), part), stack.timepoint)
         return writer.run.phase(source.stacks[-1].timepoint)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from napari.layers import Image
 from qtpy.QtWidgets import QCheckBox
 
-from ...acquisition.processes import run_in_process
 from ...optics import Progress
 from ...reconstruction import METHODS
 from ...reconstruction.batch import Settings
@@ -90,6 +89,7 @@ class ReconstructPanel(Panel):
 
     def redraw(self) -> None:
         self.show_row(self.path, self.source.currentData() is None)
+        self.workspace.prepare_process()
 
     def _list_layers(self) -> None:
         self.source.clear()
@@ -124,10 +124,12 @@ class ReconstructPanel(Panel):
             "background": self.background.path,
         }
 
+        process = self.workspace.take_process()
+
         def work(progress: Progress) -> Preview:
             settings = Settings(z_um=read_z_list(z_text) if z_text else None, **stated)
             given = Path(path) if path else _pixels(layer)
-            return run_in_process(reconstruct_one, given, number, settings, progress=progress)
+            return process.run(reconstruct_one, given, number, settings, progress=progress)
 
         self.job.start(work, self._show)
 

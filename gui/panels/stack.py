@@ -3,22 +3,17 @@
 from collections import deque
 from contextlib import nullcontext
 from functools import partial
-from importlib.util import resolve_name
 from pathlib import Path
 
 from numpy.typing import NDArray
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QCheckBox, QLabel, QShortcut
 
-from ... import reconstruction
-from ...acquisition.processes import JobProcess
 from ...acquisition.stack import StackOutcome, acquire_stack
 from ...acquisition.stack_background import why_not_empty
 from ...acquisition.stack_plan import StackPlan, stack_duration_s
 from ...devices import Bench
 from ...optics import PhaseResult, PhasescopeError, Progress
-from ...reconstruction import METHODS
-from ...reconstruction.batch import Settings
 from ...reconstruction.interactive import refine_run
 from ..controls import PathField, button, line, number, row
 from ..places import default_folder, unused_path, view_in_own_window
@@ -29,7 +24,6 @@ from ..workspace import Workspace
 from .panel import BenchPanel
 from .schedule import SchedulePanel
 
-REFINING_CODE = resolve_name(METHODS["refined"], reconstruction.__name__)
 BACKGROUND_TIP = "Move to an empty field first. Later stacks with the same settings are freed of it"
 NOT_EMPTY = "If you see your sample in it, move off it and try again. If not, tick Background."
 
@@ -55,8 +49,7 @@ class StackPanel(BenchPanel):
         self.refining = workspace.new_job("Refinement")
         self.last_run: Path | None = None
         self._background: tuple[Path, object] | None = None  # and the settings that it holds for
-        self._unrefined: deque[tuple[Path, Settings, PhaseResult]] = deque()
-        self._spare: JobProcess | None = None
+        self._unrefined: deque[StackOutcome] = deque()
 
         self.form.addRow(self.schedule)
         self.form.addRow("Repeat", row(self.timepoints, QLabel("every"), self.interval))
@@ -91,9 +84,8 @@ class StackPanel(BenchPanel):
         self.acquire.setText(f"Acquire ({takes})" if takes else "Acquire")
         if self._why_no_background():
             self.use_background.setChecked(False)
-        if takes and self.refine.isChecked() and not (self._spare or self.refining.running):
-            # Loading torch takes as long as refining, so it is done while the user focuses.
-            self._spare = JobProcess(refine_run.__module__, REFINING_CODE)
+        if takes and self.refine.isChecked():
+            self.workspace.prepare_process()
 
     def _plan(self, background: bool = False) -> StackPlan:
         z_um, sample, notes = self.schedule.z_um, self.sample.text(), self.notes.text()
@@ -147,7 +139,7 @@ class StackPanel(BenchPanel):
         screen.clear_phase()
         self.refining.message.say("")
         keep = partial(self._keep_background, self._settings_now())
-        self.session.run_job(self.job, work, keep if is_background else partial(self._finish, plan))
+        self.session.run_job(self.job, work, keep if is_background else self._finish)
 
     def _keep_background(self, settings: object, outcome: StackOutcome) -> str:
         self._background = outcome.path, settings
@@ -157,27 +149,21 @@ class StackPanel(BenchPanel):
             return f"Saved {outcome.path.name}, but it is not in use. {doubt} {NOT_EMPTY}"
         return f"Saved {outcome.path.name}, for the stacks that follow."
 
-    def _finish(self, plan: StackPlan, outcome: StackOutcome) -> str:
+    def _finish(self, outcome: StackOutcome) -> str:
         self.workspace.screen.show_phase(outcome.phase, outcome.phase.method)
         if self.refine.isChecked():
-            settings = Settings(background=plan.background)
-            self._unrefined.append((outcome.path, settings, outcome.phase))
+            self._unrefined.append(outcome)
             self._refine_next()
         return "\n".join([f"Saved {outcome.path.name}.", *outcome.problems, *outcome.phase.notes])
 
     def _refine_next(self) -> None:
         if self.refining.running or not self._unrefined or self.workspace.closing:
             return
-        path, settings, quick = self._unrefined.popleft()
+        stack, process = self._unrefined.popleft(), self.workspace.take_process()
 
         def finish(result: PhaseResult) -> str:
-            if self.workspace.screen.result is quick:
+            if self.workspace.screen.result is stack.phase:
                 self.workspace.screen.show_phase(result, result.method)
-            return f"Added to {path.name}. {verdict(result)}"
+            return f"Added to {stack.path.name}. {verdict(result)}"
 
-        def work(progress: Progress) -> PhaseResult:
-            process = spare if spare and spare.alive else JobProcess()
-            return process.run(refine_run, path, settings, progress=progress)
-
-        spare, self._spare = self._spare, None
-        self.refining.start(work, finish)
+        self.refining.start(lambda p: process.run(refine_run, stack.path, progress=p), finish)

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from ...acquisition.processes import run_in_process
 from ...optics import Progress
 from ...reconstruction.learned import CurvePoint, TrainingPlan, train
 from ..controls import PathField, button, choice, number, value_or_none
@@ -55,6 +54,7 @@ class TrainPanel(Panel):
     def redraw(self) -> None:
         paused = self.points and not self.job.running and self._curves_of == self.model.path
         self.start.setText("Resume training" if paused and not self._why_not() else "Train")
+        self.workspace.prepare_process()
 
     def _why_not(self) -> str | None:
         if self.run.path is None:
@@ -75,10 +75,11 @@ class TrainPanel(Panel):
             self.curves.show_curves({})
             self.losses.show_curves({})
         callbacks = {"on_point": lambda point: self.workspace.gui.post(self._plot, point)}
+        process = self.workspace.take_process()
 
         def work(progress: Progress) -> Any:
             plan = TrainingPlan(**fields)
-            return run_in_process(train, run, model, plan, progress=progress, callbacks=callbacks)
+            return process.run(train, run, model, plan, progress=progress, callbacks=callbacks)
 
         self.job.start(work, self._finish)
 

@@ -10,13 +10,13 @@ import pytest
 from support import child_jobs
 
 from phasescope.acquisition import processes
-from phasescope.acquisition.processes import JobProcess, run_in_process
+from phasescope.acquisition.processes import JobProcess
 from phasescope.optics import Cancelled, InputError, PhasescopeError, Progress
 
 
 def test_result_progress_and_callbacks_come_back_in_order():
     updates, numbers = [], []
-    pid = run_in_process(
+    pid = JobProcess().run(
         child_jobs.count,
         2,
         progress=Progress(lambda *update: updates.append(update)),
@@ -37,13 +37,13 @@ def test_result_progress_and_callbacks_come_back_in_order():
 )
 def test_failures_are_raised_in_the_parent(kind, error, text):
     with pytest.raises(error, match=text):
-        run_in_process(child_jobs.fail, kind)
+        JobProcess().run(child_jobs.fail, kind)
 
 
 def test_a_cancelled_job_may_save_its_state(tmp_path):
     progress = Progress(lambda *_: progress.cancel())
     with pytest.raises(Cancelled):
-        run_in_process(child_jobs.save_when_cancelled, tmp_path / "state", progress=progress)
+        JobProcess().run(child_jobs.save_when_cancelled, tmp_path / "state", progress=progress)
     assert (tmp_path / "state").read_text() == "saved"
 
 
@@ -52,7 +52,7 @@ def test_a_job_that_ignores_cancelling_is_killed(monkeypatch):
     progress, pids = Progress(), []
     callbacks = {"on_start": lambda pid: (pids.append(pid), progress.cancel())}
     with pytest.raises(Cancelled):
-        run_in_process(child_jobs.never_listen, progress=progress, callbacks=callbacks)
+        JobProcess().run(child_jobs.never_listen, progress=progress, callbacks=callbacks)
     assert not psutil.pid_exists(pids[0])
 
 
@@ -74,9 +74,9 @@ def is_alive(pid):
 def test_the_job_dies_with_a_killed_parent_whose_script_it_never_runs(tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
-        "from phasescope.acquisition.processes import run_in_process\n"
+        "from phasescope.acquisition.processes import JobProcess\n"
         "from support.child_jobs import never_listen\n"
-        "run_in_process(never_listen, callbacks={'on_start': lambda pid: print(pid, flush=True)})"
+        "JobProcess().run(never_listen, callbacks={'on_start': lambda pid: print(pid, flush=True)})"
     )
     env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     with subprocess.Popen([sys.executable, script], env=env, stdout=subprocess.PIPE) as parent:

@@ -1,4 +1,4 @@
-"""Jobs for `run_in_process`, in a module that a spawned process can import."""
+"""Jobs for `JobProcess`, in a module that a spawned process can import."""
 
 import os
 import time
