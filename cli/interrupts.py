@@ -1,8 +1,9 @@
-"""Ctrl-C in a command. While a bench is open, SIGTERM arrives as Ctrl-C too."""
+"""Ctrl-C in a command. SIGTERM arrives as Ctrl-C too."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..devices.exits import ending_as_ctrl_c
 from ..optics import Cancelled
 
 
@@ -10,7 +11,8 @@ from ..optics import Cancelled
 def stopping_plainly() -> Iterator[None]:
     """Typer would end in silence, and drop the notes that say what was not made safe."""
     try:
-        yield
+        with ending_as_ctrl_c():
+            yield
     except KeyboardInterrupt as interrupt:
         stopped = Cancelled("Stopped at your request.")
         for note in getattr(interrupt, "__notes__", ()):

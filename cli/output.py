@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from ..optics import Progress
@@ -30,11 +29,6 @@ class Report:
 
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
-
-    def hint_at_own_bench(self) -> None:
-        """For a command that falls back on the simulator."""
-        if Path("bench.toml").is_file():
-            self.say("This is the simulator. For your own microscope, add --bench bench.toml.")
 
     def table(self, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         from rich import box

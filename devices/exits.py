@@ -2,11 +2,12 @@
 
 import atexit
 import ctypes
+import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any, Protocol
 
@@ -25,6 +26,7 @@ class Guarded(Protocol):
 
 
 _open: list[Guarded] = []
+_jobs: list[int] = []
 
 
 def guard(bench: Guarded) -> None:
@@ -46,8 +48,19 @@ def catch_signals() -> None:
                 signal.signal(ending, _on_signal)
 
 
+@contextmanager
+def ending_as_ctrl_c() -> Iterator[None]:
+    """Also with no bench open, so that a job keeps its work and says how it ended."""
+    catch_signals()
+    _jobs.append(os.getpid())
+    try:
+        yield
+    finally:
+        _jobs.pop()
+
+
 def _on_signal(number: int, _frame: FrameType | None) -> None:
-    if not _open:
+    if not _open and os.getpid() not in _jobs:  # a forked worker just ends
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
     # Safe first: an event loop may swallow the exception, and a kill may follow.

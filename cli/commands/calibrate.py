@@ -2,6 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from ..default_bench import own_bench_hint
 from ..options import BenchOption, JsonOption
 from ..output import BENCH, Report, progress_bar
 
@@ -33,8 +34,8 @@ def calibrate(
     from ...devices import open_bench
 
     report = Report(as_json)
-    if bench == "sim-slm":
-        report.hint_at_own_bench()
+    if bench == "sim-slm" and (hint := own_bench_hint()):
+        report.say(f"This is the simulator.{hint}")
     parts = None if only is None else only.lower().replace(",", " ").split()
     with open_bench(bench) as opened, progress_bar("Calibrating") as progress:
         done = calibration.calibrate(

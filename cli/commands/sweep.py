@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from ...optics import InputError
+from ..default_bench import own_bench_hint
 from ..options import JsonOption, OverwriteOption
 from ..output import LEARNING, Report, progress_bar
 
@@ -50,8 +51,8 @@ def sweep(
         from ...devices import open_bench
 
         source = bench or (sweeps.recorded_bench(run) if resume and run.exists() else "sim-slm")
-        if bench is None and not resume:
-            report.hint_at_own_bench()
+        if bench is None and not (resume and run.exists()) and (hint := own_bench_hint()):
+            report.say(f"This is the simulator.{hint}")
         with open_bench(source) as opened, progress_bar("Sweeping") as progress:
             watch = sweeps.SweepWatch(on_message=report.say)
             summary = sweeps.run_sweep(

@@ -1,4 +1,5 @@
 import io
+import signal
 import sys
 
 import pytest
@@ -76,3 +77,13 @@ def test_a_name_that_the_log_cannot_encode_is_escaped(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="0"):
         main(["plan", "-o", str(tmp_path / "夜.png")])
     assert rb"\u591c.png" in log.buffer.getvalue()
+
+
+def test_sigterm_ends_a_command_with_no_bench_as_ctrl_c_does(cli, monkeypatch):
+    def terminate(*_):
+        assert callable(signal.getsignal(signal.SIGTERM))
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr("phasescope.storage.verify_run", terminate)
+    done = cli("verify", "night.ome.zarr", "--json")
+    assert (done.status, done.json) == (130, {"ok": False, "error": "Stopped at your request."})
