@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..optics import InputError
 from .errors import reading
-from .sources.numbering import are_one_series, natural_order
+from .sources.numbering import are_one_series, natural_order, z_in_names
 from .units import to_um
 
 MAX_BYTES = 1_000_000
@@ -204,7 +204,10 @@ def _refuse_other_order(label: str, cells: list[str]) -> None:
     """z goes to the planes row by row, so a column that names them must not say otherwise."""
     if all(map(_FILE_NAME.fullmatch, cells)):
         files = [Path(cell.replace("\\", "/")) for cell in cells]
-        in_order = not are_one_series(files) or natural_order(files) == files
+        if z_um := z_in_names(files):
+            in_order = z_um == sorted(z_um)
+        else:
+            in_order = not are_one_series(files) or natural_order(files) == files
     else:
         counts = _COUNTER_LABEL.search(label) and _counts_rows(sorted(cells, key=_by_value))
         in_order = not counts or _counts_rows(cells)

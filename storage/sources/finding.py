@@ -1,6 +1,9 @@
 """Which inputs the paths that a user names stand for."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from natsort import natsorted
@@ -9,12 +12,16 @@ from ...optics import InputError
 from ..results.files import is_result
 from . import names
 from .formats import READERS, TO_EXPORT, Peek, is_store, peeker
-from .numbering import without_z
+from .numbering import form, without_z
 from .stack import NoImages
 
 Input = Path | tuple[Path, ...]
 """A file or folder, or the image files of one stack."""
 _SYSTEM_FOLDERS = {"$RECYCLE.BIN", "System Volume Information", "lost+found", "@eaDir", "#recycle"}
+_SMALLEST_STACK_BYTES = 2**14
+_TEXT = {".asc", ".csv", ".dat", ".tsv", ".txt"}
+_TEXT_LOOKED_AT_BYTES = 2**18
+_WIDE_ROW = re.compile(rb"\s*(?:[-+]?\d[\d.eE+-]*[ \t,;]+){31}[-+]?\d")
 
 
 def find_inputs(paths: Sequence[str | Path], channel: int | None = None) -> list[Input]:
@@ -48,7 +55,7 @@ def inputs_in(path: Path, peek: Peek) -> list[Path]:
     # Two images beside a stack are more often snapshots than a stack of their own.
     if len(planes) > (max(2, rivals) if rivals else 1):
         return [path]
-    if not stacks and len(planes_in_folders(path)) > 1:
+    if not stacks and (len(planes_in_folders(path)) > 1 or planes_as_text(path)):
         return [path]
     # What cannot be opened may be a stack, which must not go unreported.
     return natsorted([*stacks, *names.likely_planes(broken), *_not_exported(path, stacks)])
@@ -69,6 +76,21 @@ def planes_in_folders(folder: Path) -> list[Path]:
     """Planes saved one to a folder that is named for its z, as in `z10/image.tif`."""
     inner = [child for child in _children(folder) if "#" in without_z(child) and child.is_dir()]
     return [files[0] for files in map(data_files, inner) if len(files) == 1]
+
+
+def planes_as_text(folder: Path) -> list[Path]:
+    """Two or more tables of counts with like names, as some cameras' programs export them."""
+    tables = [file for file in _children(folder) if file.suffix.lower() in _TEXT]
+    forms = Counter(map(form, tables))
+    return [file for file in tables if forms[form(file)] > 1 and _is_wide_table(file)]
+
+
+def _is_wide_table(file: Path) -> bool:
+    """Logs, z lists and measurements are narrow, or short."""
+    with suppress(OSError), file.open("rb") as text:
+        lines = text.read(_TEXT_LOOKED_AT_BYTES).splitlines()
+        return sum(bool(_WIDE_ROW.match(line)) for line in lines) > 2
+    return False
 
 
 def data_files(folder: Path) -> list[Path]:
@@ -95,8 +117,14 @@ def _not_exported(folder: Path, stacks: list[Path]) -> list[Path]:
     """Files in a form that we do not read, with no stack named after them."""
     named = [stack.relative_to(folder).parts[0] for stack in stacks]
     theirs = [file for file in _children(folder) if file.suffix.lower() in TO_EXPORT]
-    theirs = [file for file in theirs if not names.says_it_is_no_plane(file)]
+    theirs = [f for f in theirs if not (names.says_it_is_no_plane(f) or _holds_only_settings(f))]
     return [file for file in theirs if not any(name.startswith(file.stem) for name in named)]
+
+
+def _holds_only_settings(file: Path) -> bool:
+    """These formats hold anything, so only one with room for frames is reported."""
+    is_general = file.suffix.lower() in (".h5", ".hdf5", ".npz") and file.is_file()
+    return is_general and file.stat().st_size < _SMALLEST_STACK_BYTES
 
 
 def _is_whole_listing(given: list[Path]) -> bool:

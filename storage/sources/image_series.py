@@ -28,7 +28,7 @@ def open_planes_among(
     others = [
         file
         for file in natsorted(set(images) - set(planes))
-        if not names.says_it_is_no_plane(file, planes) and _could_join(file, planes[0], peek)
+        if names.may_belong(file, planes) and _could_join(file, planes[0], peek)
     ]
     if odd := names.odd_plane(planes, others, count):
         planes.append(odd)

@@ -22,6 +22,10 @@ _SELDOM_PLANES = {
     *("phase", "result", "figure", "fig", "plot", "montage", "projection", "max"),
     *("avg", "snap", "snapshot", "photo", "empty", "calibration", "scale", "scalebar"),
 }
+_PLACES = {
+    *("focus", "infocus", "defocus", "focused", "infocused", "sharp", "best", "z", "zero", "plane"),
+    *("first", "middle", "centre", "center", "last", "top", "bottom", "under", "over"),
+}
 NAME_IN_ORDER = (
     "the files of one stack in their order. If that order is alphabetical, as a shell's is, name "
     "them and their z backwards."
@@ -29,7 +33,7 @@ NAME_IN_ORDER = (
 
 
 def _words(path: Path) -> set[str]:
-    return {word.removesuffix("s") for word in re.findall("[a-z]+", path.stem.lower())}
+    return {re.sub("(?<!u)s$", "", word) for word in re.findall("[a-z]+", path.stem.lower())}
 
 
 def is_stray(path: Path) -> bool:
@@ -40,6 +44,15 @@ def says_it_is_no_plane(path: Path, planes: Sequence[Path] = ()) -> bool:
     """By a word that the `planes` do not have too."""
     shared = _words(planes[0]) if planes else set()
     return bool((_words(path) - shared) & (_NEVER_PLANES | _SELDOM_PLANES))
+
+
+def may_belong(path: Path, planes: Sequence[Path]) -> bool:
+    """Named unlike the planes, but for their sample or for a place among them."""
+    is_copy = "copy" in _words(path) or path.stem.endswith(")")
+    if is_copy and any(path.stem.startswith(f"{plane.stem} ") for plane in planes):
+        return False
+    akin = _words(path) & (_words(planes[0]) | _PLACES) or re.match(r"[-+]?\d", path.stem)
+    return bool(akin) and not says_it_is_no_plane(path, planes)
 
 
 def likely_planes(images: Sequence[Path]) -> list[Path]:

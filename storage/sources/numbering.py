@@ -21,6 +21,8 @@ _SURE_MINUS = re.compile(r"(?:^|[_ =/])[-−](?!0\d)\d")
 _IN_FOCUS = re.compile(
     r"(?!.*(?<![a-z])(under|over|out|off)(?![a-z])).*(?<![a-z])(in)?focus(ed)?(?![a-z])"
 )
+# A date with the time of day, or the time since 1970.
+_CLOCK = re.compile(r"(?<!\d)(20\d\d(\D{0,4}\d\d){5}|1\d{9})")
 _UNEVEN = 0.4
 
 
@@ -123,7 +125,8 @@ def break_in_numbering(files: Sequence[Path]) -> Path | None:
         return None
     # Numbers with no usual step, such as the time of day, say nothing about the spacing.
     steps = _steps(last := fields[-1])
-    regular = abs(mode(steps)) == 1 or steps.count(mode(steps)) > len(steps) / 2
+    mostly_even = steps.count(mode(steps)) > len(steps) / 2 and not _CLOCK.search(files[0].stem)
+    regular = abs(mode(steps)) == 1 or mostly_even
     return _first_uneven(files, last) if regular or min(last) < 0 else None
 
 
@@ -152,11 +155,19 @@ def _split_at_numbers(files: Sequence[Path]) -> list[list[str | float]]:
     texts = [(f.stem if alone else f"{f.parent.as_posix()}/{f.stem}").lower() for f in files]
     dashes = {len(re.findall(r"[-−]\d", text)) for text in texts}
     sign = "[-+−]?" if len(dashes) > 1 else r"(?:\+|(?<![^_ =/])[-−](?!0\d))?"
+    if _dashes_lead_a_counter(texts):
+        sign = ""
     number = re.compile(rf"({sign}\d+{_FRACTION if _has_decimals(texts) else ''})")
     return [
         [_number(part) if i % 2 else part for i, part in enumerate(number.split(text))]
         for text in texts
     ]
+
+
+def _dashes_lead_a_counter(texts: Sequence[str]) -> bool:
+    """As in `cell -1`, `cell -2` and so on."""
+    counts = sorted(int(match[1]) for text in texts if (match := re.search(r"-(\d+)$", text)))
+    return counts == list(range(1, len(texts) + 1))
 
 
 def _has_decimals(texts: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...optics import InputError
 from ..errors import reading
 from ..results.files import is_result
-from .finding import data_files, inputs_below, inputs_in, planes_in_folders
+from .finding import data_files, inputs_below, inputs_in, planes_as_text, planes_in_folders
 from .formats import READERS, is_store, open_file, peeker
 from .image_series import open_image_series, open_planes_among
 from .numbering import are_one_series, is_alphabetical
@@ -62,6 +62,11 @@ def _open_folder(folder: Path, channel: int | None, planes: int | None) -> Sourc
         raise InputError(
             f"{folder} has its images one to a folder. If they are one stack, name them "
             f"together: {folder / '*' / f'*{apart[0].suffix}'}"
+        )
+    if len(files) < 2 and (tables := planes_as_text(folder)):
+        raise InputError(
+            f"{folder} holds its planes as text, such as {tables[0].name}. Save them as TIFF, for "
+            "example from Fiji's Import > Text Image."
         )
     if not files:
         raise InputError(f"{folder} holds no stack, and no TIFF, PNG, BMP or JPEG planes.")

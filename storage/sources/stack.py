@@ -51,7 +51,7 @@ class Stack:
     spacing_doubt: str | None = None
     """Why the planes may not be evenly spaced."""
     left_out: tuple[Path, ...] = ()
-    """Images beside the planes that have their size and depth, but are named unlike them."""
+    """Images that may be planes, by their size, depth and name, but do not fit the series."""
 
     def __len__(self) -> int:
         return self.shape[0]

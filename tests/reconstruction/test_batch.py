@@ -123,6 +123,8 @@ def test_a_folder_that_may_not_be_one_ordered_stack_is_refused(cli, tmp_path, na
         (["z-1.5", "focus", "z+1.5"], ("--z-step-um", 1.5), slice(2, 5)),
         (["z-1.5", "focus", "z+1.5"], ("--z-um", "-1.5,1.5"), slice(2, 5, 2)),
         (["1", "2", "3", "snapshot"], ("--z-step-um", 1.5), slice(2, 5)),
+        (["im1", "im2", "im3", "gfp 40x"], ("--z-step-um", 1.5), slice(2, 5)),
+        (["im1", "im2", "im3", "im2 - Copy"], ("--z-step-um", 1.5), slice(2, 5)),
     ],
 )
 def test_a_plane_named_unlike_the_rest(cli, tmp_path, names, flags, used):

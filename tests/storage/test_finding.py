@@ -130,3 +130,18 @@ def test_a_locked_folder_stops_no_other_and_the_bin_is_not_searched(tmp_path, mo
     assert find_inputs([tmp_path]) == [good, locked]
     with pytest.raises(InputError, match="Permission denied"):
         open_source(locked)
+
+
+@pytest.mark.parametrize(("ending", "separator"), [("csv", ","), ("txt", "\t"), ("asc", " ")])
+def test_planes_saved_as_text_are_named_but_tables_and_settings_are_not(
+    tmp_path, ending, separator
+):
+    good = files.save_tiff(tmp_path / "a.tif", STACK)
+    np.savez(tmp_path / "settings.npz", z=Z_UM)
+    for folder, table in {"b": STACK[0], "measurements": STACK[0, :, :5]}.items():
+        (tmp_path / folder).mkdir()
+        for plane in range(3):
+            np.savetxt(tmp_path / folder / f"{plane}.{ending}", table, delimiter=separator)
+    assert find_inputs([tmp_path]) == [good, tmp_path / "b"]
+    with pytest.raises(InputError, match="planes as text"):
+        open_source(tmp_path / "b")

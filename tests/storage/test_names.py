@@ -79,3 +79,14 @@ def test_jpeg_previews_of_the_planes_are_left_out():
     planes = paths("123")
     previews = [plane.with_suffix(".JPG") for plane in planes]
     assert names.choose_planes(Path(), previews + planes) == planes
+
+
+def test_dashes_before_a_plain_count_are_no_signs():
+    files = paths(f"cell -{i}" for i in range(1, 12))
+    assert numbering.natural_order(sorted(files)) == files
+
+
+@pytest.mark.parametrize("spelling", ["Image__2024-03-01__12-{:02}-{:02}", "20240301_12{:02}{:02}"])
+def test_a_clock_that_passes_the_minute_is_no_gap(spelling):
+    files = paths(spelling.format(*divmod(seconds, 60)) for seconds in range(50, 70, 4))
+    assert numbering.break_in_numbering(files) is None

@@ -123,3 +123,10 @@ def test_any_table_gives_numbers_or_a_message_of_our_own(rows, separator):
         assert all(map(math.isfinite, parse_z_list("\n".join(map(separator.join, rows)))))
     except InputError as error:
         assert re.match(r"Cannot read the z list: (it |its |on line|')", str(error))
+
+
+def test_file_names_that_hold_z_are_in_order_by_it():
+    rows = ["z_m4.png,-4", "z_m2.png,-2", "z_0.png,0", "z_p2.png,2"]
+    assert parse_z_list("\n".join(["file,z", *rows])) == (-4, -2, 0, 2)
+    with pytest.raises(InputError, match="planes' order"):
+        parse_z_list("\n".join(["file,z", *sorted(rows)]))
