@@ -80,6 +80,7 @@ def set_photon_level(
     """
     with probing(bench, progress) as probe:
         light = choose_light(bench, calibration, photons, 1.0, probe.shortest_ms)
+        probe.camera.wait_until_cold(probe.progress.part(0, 0))  # a warm register multiplies less
         probe.blank_slm(calibration.settling.wait_ms if calibration.settling else 500.0)
         brightness = _brightness_now(probe, calibration, light)
         if not 0.5 < brightness < 2:

@@ -73,6 +73,7 @@ class LevelPass:
             self._check_up()
 
     def _start(self) -> None:
+        self._wait_until_cold()  # here, so that a dead cooler is not tried again for hours
         self._progress.update(self._done, f"Setting the light to {self._photons:g} photon(s)")
         self._light = self._persist(
             lambda: set_photon_level(self._bench, self._calibration, self._photons, self._progress)

@@ -24,6 +24,8 @@ T = TypeVar("T")
 Frame = NDArray[np.uint16]
 
 COLD_WITHIN_C = 1.0
+SETTLED_C = 0.15
+SETTLING_POLL_S = 2.0
 COOLING_S = 1800.0
 
 
@@ -182,6 +184,16 @@ class Camera(Control[CameraSection]):
                 progress.update(done, f"Cooling the camera: {now:.0f} °C")
             self._clock.sleep(0.5, progress)
             now = self.read_temperature_c()
+        return now if now == first else self._let_settle(target, progress)
+
+    def _let_settle(self, target: float, progress: Progress | None) -> float | None:
+        """The last degree is still 1% of the gain, so wait while the sensor keeps closing in."""
+        off = COLD_WITHIN_C + SETTLED_C
+        while (now := self.read_temperature_c()) is not None:
+            if not SETTLED_C < abs(now - target) <= off - SETTLED_C:
+                break
+            off = abs(now - target)
+            self._clock.sleep(SETTLING_POLL_S, progress)
         return now
 
     def read_settings(self) -> dict[str, Any]:

@@ -172,3 +172,14 @@ def test_a_pause_closes_the_shutter_and_a_stop_keeps_every_frame_taken(path, ben
     assert safe_while_paused == [True] and is_safe(bench)
     assert SweepRun(path).indices() == list(range(7))
     assert watch.latest.index == 6 and len(watch.flux) == 7
+
+
+def test_a_resumed_sweep_sets_its_light_on_a_cold_camera(path, bench):
+    progress = Progress()
+    at_pattern(bench, 3, progress.cancel)
+    with pytest.raises(Cancelled):
+        run_sweep(path, bench, SweepPlan(count=8), progress=progress)
+    with slm_bench() as warm:
+        run_sweep(path, warm, resume=True)
+    first, last = (SweepRun(path).pair(t).settings["exposure_ms"] for t in (0, 7))
+    assert last == pytest.approx(first, rel=0.005)
