@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..optics import InputError
+from .errors import reading
 from .runs.reader import Run
 
 PATTERNS, DARKS, REFERENCES = "patterns", "darks", "references"
@@ -59,7 +60,7 @@ def lacking_groups(run: Run, level: int) -> list[str]:
 
 
 def _at_level(run: Run, group: str, level: int) -> list[int]:
-    return [i for i in run.indices(group) if run.image_record(group, i)["level"] == level]
+    return [i for i in run.indices(group) if run.image_record(group, i).get("level") == level]
 
 
 class SweepRun:
@@ -121,7 +122,8 @@ class SweepRun:
         return self.run.image(PATTERNS, t)
 
     def pair(self, t: int, level: int = 0) -> PairRecord:
-        return PairRecord.from_journal(self.run.record(t, level))
+        with reading(self.run.contents.journal_path):
+            return PairRecord.from_journal(self.run.record(t, level))
 
     def dark(self, level: int = 0) -> NDArray[np.float32]:
         """The mean of the frames taken with the shutter closed, in counts."""

@@ -1,6 +1,8 @@
 """A sweep's night, as its journal tells it."""
 
 from collections import Counter, deque
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -26,11 +28,14 @@ class History:
         self.pairs = np.zeros(self.present.shape, PAIR_FIELDS)
         self.retake_causes: Counter[str] = Counter()
         self.latest_retakes: deque[dict[str, Any]] = deque(maxlen=MAX_LISTED)
-        self.check_ups: list[dict[str, Any]] = []
+        self.temperatures: list[tuple[float, float]] = []
         self.starts_and_stops: list[dict[str, Any]] = []
         self.lit_darks = 0
         for line in run.records():
-            self._take_in(line)
+            # A line that lacks its fields tells nothing, and must not cost the night its report.
+            with suppress(LookupError, TypeError, ValueError, OverflowError, OSError):
+                datetime.fromtimestamp(line["time"])
+                self._take_in(line)
 
     @property
     def retakes(self) -> int:
@@ -47,11 +52,13 @@ class History:
                 seen = (line["photons"], *line["shift_px"], line["contrast"], line["verified"])
                 self.pairs[t, level] = (line["time"], *seen)
             case "retake":
+                told = {name: line[name] for name in ("time", "pattern", "attempt", "problem")}
+                told["level"] = range(self.present.shape[1])[line["level"]]
                 self.retake_causes[line["cause"]] += 1
-                self.latest_retakes.append(line)
+                self.latest_retakes.append(told)
             case "darks":
-                self.lit_darks += line.get("lit", False)
-            case "check-up":
-                self.check_ups.append(line)
+                self.lit_darks += bool(line.get("lit"))
+            case "check-up" if line["temperature_c"] is not None:
+                self.temperatures.append((line["time"], float(line["temperature_c"])))
             case "started" | "paused" | "stopped" | "finished":
                 self.starts_and_stops.append(line)

@@ -46,10 +46,9 @@ def night_plot(history: History, photons: tuple[float, ...]) -> str:
         trend(contrast, 100 * pairs["contrast"], f"C{level}", None)
         for axis, shade in (("y", "tab:green"), ("x", "tab:purple")):
             trend(drift, pairs[f"d{axis}_px"], shade, None if level else axis)
-    read = [line for line in history.check_ups if line["temperature_c"] is not None]
-    when = np.array([(line["time"] - start) / unit_s for line in read])
-    degrees = np.array([line["temperature_c"] for line in read])
-    _trend(when, breaks, temperature, degrees, "tab:gray", None)
+    read = sorted(history.temperatures)
+    when, degrees = np.reshape(read, (-1, 2)).T
+    _trend((when - start) / unit_s, breaks, temperature, degrees, "tab:gray", None)
     flux.set(title="Flux", ylabel="% of the photon level")
     drift.set(title="Drift from the calibrated place", ylabel="camera pixels")
     contrast.set(title="Fringe contrast", ylabel="% of the calibrated model's", xlabel=unit)
