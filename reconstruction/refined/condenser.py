@@ -17,6 +17,8 @@ _MODES = 100
 
 def guess_condenser_na(planes: Planes, optics: Optics) -> float:
     """Each ring's power is fitted as disc² · (a·sin²χ + b·cos²χ) + c, for a range of NAs."""
+    if optics.na_illumination is not None:
+        return optics.na_illumination
     grid = planes.grid
     z_um = torch.tensor(planes.z_um, device=grid.device)
     sums = [grid.ring_sum(hartley(continued(frame, grid.shape)) ** 2) for frame in planes.frames]

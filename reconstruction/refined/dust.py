@@ -12,7 +12,7 @@ from .planes import Planes
 # On a clean camera, the dust may have this share of the variance that the data could detect.
 _CLEAN_DUST_SHARE = 0.05
 # Dust is plain where the planes share this many times the power that they differ by.
-_PLAIN_ABOVE = 4
+_PLAIN_ABOVE = 3
 
 
 def plain_dust(planes: Planes, optics: Optics) -> Tensor:
@@ -24,7 +24,7 @@ def plain_dust(planes: Planes, optics: Optics) -> Tensor:
     wide = grid.seen(hartley(hartley(continued(shared, grid.shape)) * wide_share))
     power = smoothed((shared - wide) ** 2, 2)
     spread = smoothed((frames - shared).square_().mean(0), 2)
-    plainness = 1 / (1 + (_PLAIN_ABOVE * spread / (power + 1e-12)) ** 2)
+    plainness = (1 - (_PLAIN_ABOVE * spread / (power + 1e-12)) ** 2).clamp_(min=0)
     return (plainness * (shared - wide) / wide.clamp(min=0.1)).clamp(min=-0.9)
 
 

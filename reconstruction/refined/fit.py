@@ -26,6 +26,7 @@ _REACH_GROWTH = 3
 _MOST_WIDE_ROUNDS = 3
 _WIDE_ROUNDS_IF_POOR = 6
 _MOST_DETAIL_ROUNDS = 2
+_REFIT_ROUNDS = 3
 # A round's most evaluations, and the gain for each pixel below which its descent stops.
 _ROUGH_EFFORT = (10, 0.006)
 _DETAIL_EFFORT = (7, 0.02)
@@ -37,6 +38,7 @@ _FIRST_CONTRAST, _CONTRAST_GROWTH, _LAST_CONTRAST = 10, 3, 3000
 # A wide condenser fades contrast otherwise than the first guess assumes, and gets its own try.
 _WIDE_CONDENSER = 0.85
 _RETRY_BELOW = 0.45
+_WIDE_LEAVES = 0.5
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,12 @@ def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
     smooth = is_smooth(coarse)
     if smooth and optics.na_illumination is None:
         optics = replace(optics, na_illumination=smooth_sample_condenser_na(coarse, optics))
-    known = optics.na_illumination
-    guess = guess_condenser_na(coarse, optics) if known is None else known
-    found = _rough_fit(coarse, optics, guess, smooth, progress.part(0, 0.45))
-    if known is None and found.agreement.explained < _RETRY_BELOW:
-        na = _WIDE_CONDENSER * optics.na
-        wide = _rough_fit(
-            coarse, replace(optics, na_illumination=na), na, smooth, progress.part(0.45, 0.5)
-        )
-        found = max(found, wide, key=lambda tried: tried.agreement.explained)
+    found = rough_fit(coarse, optics, progress.part(0, 0.45), smooth)
+    if optics.na_illumination is None and found.agreement.explained < _RETRY_BELOW:
+        opened = replace(optics, na_illumination=_WIDE_CONDENSER * optics.na)
+        wide = rough_fit(coarse, opened, progress.part(0.45, 0.5))
+        if 1 - wide.agreement.explained < _WIDE_LEAVES * (1 - found.agreement.explained):
+            found = wide
 
     estimate = (
         found.estimate if coarse is planes else _finer(found.estimate, coarse.grid, planes.grid)
@@ -78,10 +77,16 @@ def fit(planes: Planes, optics: Optics, progress: Progress) -> Fit:
     return found
 
 
-def _rough_fit(
-    planes: Planes, optics: Optics, condenser_na: float, smooth: bool, progress: Progress
-) -> Fit:
-    estimate = _gp_tie(planes, optics, condenser_na)
+def refit(planes: Planes, optics: Optics, estimate: Estimate, progress: Progress) -> Fit:
+    """Settles an estimate on the full grid, after a change to it."""
+    plan = Round(len(planes.z_um), _LAST_CONTRAST, Stage.ROUGH)
+    for _ in range(_REFIT_ROUNDS - 1):
+        estimate = _round(planes, optics, estimate, plan, progress).estimate
+    return _round(planes, optics, estimate, plan, progress)
+
+
+def rough_fit(planes: Planes, optics: Optics, progress: Progress, smooth: bool = False) -> Fit:
+    estimate = _gp_tie(planes, optics, guess_condenser_na(planes, optics))
     counts = [len(planes.z_um)] if smooth else _plane_counts(planes, optics)
     # The prior needs a few rounds to settle, however few the planes.
     rough = max(len(counts), 3)

@@ -1,6 +1,7 @@
 """From a measurement to a result: the fit where the data support it, else a simpler method."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,10 @@ from ..measurement import Measurement
 from ..quality import largest_feature_um
 from .fit import Fit, fit
 from .grid import resampled
+from .mistakes import refuse_mistaken_z
 from .planes import binning_for, read_planes
+from .rims import Array
+from .turns import Turns, with_lost_turns
 
 _SMALLEST_SIDE = 32
 _LEAST_EXPLAINED = 0.35
@@ -41,13 +45,16 @@ def solve(measurement: Measurement, progress: Progress) -> PhaseResult:
         note = f"Used GP-TIE, because {reason}. Crop the frames to refine them."
         return _noted(quick.solve(measurement, progress), note)
     try:
-        found = fit(planes, measurement.optics, progress.part(0.05, 0.98))
+        found = fit(planes, measurement.optics, progress.part(0.05, 0.9))
+        found, turns = with_lost_turns(found, planes, measurement.optics, progress.part(0.9, 0.95))
     except FloatingPointError:
-        found = None
+        found, turns = None, Turns([], [])
+    refuse_mistaken_z(found, planes, measurement, progress.part(0.95, 0.95))
     if found is None or found.agreement.explained < _LEAST_EXPLAINED:
         note = f"Used GP-TIE, because the wave model does not explain these frames. {_ADVICE}"
         return _noted(quick.solve(measurement, progress.part(0.98, 1)), note)
     result = _result(found, measurement, planes.z_um, binning)
+    result = _noted(result, *_turn_notes(turns, binning))
     if (explained := found.agreement.explained) < _DOUBTFUL_BELOW:
         result = _noted(result, f"The fit explains only {explained:.0%} of the contrast. {_ADVICE}")
     progress.update(1, "Refined")
@@ -106,5 +113,25 @@ def _bowl_note(found: Fit) -> tuple[str, ...]:
     return (f"Took out a bowl of {depth:.1f} rad across the field as the beam's curvature.",)
 
 
-def _noted(result: PhaseResult, note: str) -> PhaseResult:
-    return replace(result, notes=(*result.notes, note))
+def _turn_notes(turns: Turns, binning: int) -> Iterator[str]:
+    def objects(places: list[Array]) -> str:
+        y, x = (places[0] * binning).round().astype(int)
+        which = "The object" if len(places) == 1 else f"{len(places)} objects, such as the one"
+        return f"{which} at x = {x}, y = {y}" + (" has" if len(places) == 1 else ", have")
+
+    steep = "a rim steeper than the objective passes"
+    if turns.restored:
+        yield (
+            f"{objects(turns.restored)} {steep}. The height inside assumes a round shape, as of "
+            "a bead. Another shape could differ by a multiple of 2π."
+        )
+    if turns.doubtful:
+        yield (
+            f"{objects(turns.doubtful)} a dark rim that the fit could not follow. The phase "
+            "inside may be off by a multiple of 2π. A higher NA, or a medium closer to the "
+            "object's index, would show it."
+        )
+
+
+def _noted(result: PhaseResult, *notes: str) -> PhaseResult:
+    return replace(result, notes=(*result.notes, *notes))

@@ -71,10 +71,12 @@ def plane_variances(images: Tensor) -> Tensor:
 def _explained(frames: Tensor, residuals: Tensor, floor: float) -> float:
     """Contrast under half the noise counts as explained: an empty field is no failure."""
     changing, left = (
-        float((each - each.mean(0)).square_().mean()) * len(each) / (len(each) - 1) - floor
+        float((each - each.mean(0)).square_().mean()) * len(each) / (len(each) - 1)
         for each in (frames, residuals)
     )
-    return min(1.0, 1 - left / max(changing, floor / 2))
+    # A wild fit's residual is white too, but noise cannot be more than the frames change by.
+    floor = min(floor, changing)
+    return min(1.0, 1 - (left - floor) / max(changing - floor, floor / 2, _SMALLEST_VARIANCE))
 
 
 def _trust(residual: Tensor, image: Tensor) -> Tensor:

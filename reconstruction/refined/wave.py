@@ -18,6 +18,7 @@ from .grid import Grid
 Comparison = Callable[[int, Tensor], Tensor]
 
 _SMALLEST_BLUR_PIXELS = 0.4
+_MOMENTUM, _OVERSHOOT, _DIM = 0.8, 1.3, 0.01
 
 
 class WaveModel:
@@ -79,6 +80,41 @@ class WaveModel:
             by_shifts,
             by_condenser / self.grid.size,
         )
+
+    def field(self, sample: Tensor) -> Tensor:
+        """What the objective forms in focus."""
+        return self._focused(torch.fft.fft2(_transmission(sample)))
+
+    def projected(
+        self, sample: Tensor, frames: Tensor, times: int, check: Callable[[], None]
+    ) -> tuple[Tensor, float]:
+        """`field` after giving it each frame's amplitude, as Gerchberg and Saxton do; its misfit.
+
+        A descent in phase and absorption cannot take the field through zero, and this can.
+        """
+        spectrum = last = torch.fft.fft2(_transmission(sample))
+        misfit = math.inf
+        for _ in range(times):
+            check()
+            spectrum, last = torch.lerp(last, spectrum, 1 + _MOMENTUM), spectrum
+            change, misfit = torch.zeros_like(spectrum), 0.0
+            for plane, (kernel, frame) in enumerate(zip(self._kernels, frames, strict=True)):
+                field = torch.fft.ifft2(spectrum * kernel)
+                image = self.grid.seen(self._blur(plane, _intensity(field))).clamp(min=0)
+                ratio = (frame * image.mean() + _DIM) / (image + _DIM)
+                misfit += float((image / image.mean() - frame).abs_().mean())
+                growth = self._blur(plane, self.grid.padded(ratio.clamp_(min=0).sqrt_() - 1))
+                change += torch.fft.fft2(field.mul_(growth)).mul_(kernel.conj())
+            spectrum = spectrum + change * (_OVERSHOOT / len(frames))
+        return self._focused(spectrum), misfit
+
+    def _focused(self, spectrum: Tensor) -> Tensor:
+        return torch.fft.ifft2(spectrum * self.grid.spread(self._pupil))
+
+    def _blur(self, plane: int, image: Tensor) -> Tensor:
+        if not self._blurred[plane]:
+            return image
+        return self._filtered(torch.fft.rfft2(image), self._discs[plane])
 
     def weak_response(self) -> Tensor:
         """(phase | absorption, plane, ring): the contrast 2 sin χ and −2 cos χ of a weak object."""

@@ -152,10 +152,54 @@ def test_an_empty_field_is_flat():
     assert abs(result.phase).max() < 0.02
 
 
-def test_falls_back_and_says_so_when_the_z_list_is_in_the_wrong_order(cells):
-    result = reconstruct(cells[0].stack, Z_UM[[4, 0, 7, 2, 8, 1, 5, 3, 6]], OPTICS)
+@pytest.mark.parametrize(
+    ("z_um", "cause"),
+    [
+        (Z_UM[[4, 0, 7, 2, 8, 1, 5, 3, 6]], "not in the planes' order"),
+        (Z_UM[[0, 7, 2, 3, 4, 5, 6, 1, 8]], "run 1, 2, 3, 4, 5, 6, 7, 8, 9"),
+        (Z_UM * 1000, "in nm"),
+        (Z_UM / 1000, "in mm"),
+    ],
+)
+def test_a_mistaken_z_list_is_refused_with_its_cause(cells, z_um, cause):
+    with pytest.raises(InputError, match=cause):
+        reconstruct(cells[0].stack[:, 32:96, 32:96], z_um, OPTICS)
+
+
+def test_falls_back_and_says_so_when_the_sample_did_not_hold_still(cells):
+    stack = np.stack([np.rot90(frame[:64, :64], k) for k, frame in enumerate(cells[0].stack)])
+    result = reconstruct(stack[2:6], Z_UM[[0, 1, 7, 8]], OPTICS)
     assert result.method == "gp-tie"
-    assert "Check the z list" in result.notes[-1]
+    assert "held still" in result.notes[-1]
+
+
+def bead(height_rad, stretch=1.0, shape=np.hypot):
+    """9 µm across, drawn on finer pixels than the camera's."""
+    y, x = (np.indices((256, 256)) - 128) / 29
+    phase = height_rad * np.sqrt(np.clip(1 - shape(y, x * stretch) ** 2, 0, 1))
+    z_um = [-16, -4, -1, 0, 1, 4, 16]
+    light = waves.render(phase, z_um, replace(OPTICS, pixel_um=OPTICS.pixel_um / 2))
+    stack = np.random.default_rng(0).poisson(2000 * light[:, 48:208:2, 48:208:2])
+    return phase[48:208:2, 48:208:2], reconstruct(stack, z_um, OPTICS)
+
+
+@pytest.mark.parametrize(("height_rad", "stretch"), [(12, 1), (-15, 1), (18, 1), (10, 1.4)])
+def test_a_bead_too_steep_for_the_objective_keeps_its_whole_turns(height_rad, stretch):
+    truth, result = bead(height_rad, stretch)
+    assert np.mean((result.phase - truth)[35:45, 35:45]) == pytest.approx(0, abs=0.3)
+    assert "x = 40, y = 40" in result.notes[0]
+    assert "assumes a round shape" in result.notes[0]
+
+
+def test_a_bead_that_the_objective_passes_needs_no_note():
+    _, result = bead(5)
+    assert result.phase[40, 40] == pytest.approx(5, abs=0.2)
+    assert result.notes == ()
+
+
+def test_a_steep_object_of_another_shape_is_named_as_doubtful():
+    _, result = bead(12, shape=lambda y, x: np.maximum(abs(y), abs(x)))
+    assert any("multiple of 2π" in note for note in result.notes)
 
 
 def test_falls_back_on_tiny_frames(cells):

@@ -1,0 +1,120 @@
+"""The dome, as a rule an ellipsoid, that best gives the light in and around a rim.
+
+Its cap's curvature and its outline fix its height, with no need to follow the phase up the rim.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+import torch
+from numpy.typing import NDArray
+
+from .rims import Array, Rim
+
+_HIGHEST_RAD = 60
+_HEIGHT_STEP_RAD = 0.4
+_MOST_STRETCH = 3
+_SPOKES, _RINGS = 32, 120
+_LEAST_MATCH = 0.85
+# An ellipsoid comes first. A flatter foot has to fit better by this much for each pixel.
+_POWERS = np.array([0.5, 0.7, 1.0])
+_SPHERE_FAVOUR = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Dome:
+    """The phase is `height_rad` · (1 − |axes · (pixel − centre)|²)^power, with pixels as (y, x)."""
+
+    centre: Array
+    axes: Array
+    height_rad: float
+    power: float
+
+    def radius_at(self, pixels: NDArray[np.number]) -> Array:
+        """1 on the outline."""
+        return np.linalg.norm((pixels - self.centre) @ self.axes.T, axis=-1)
+
+    def phase_at(self, pixels: NDArray[np.number]) -> Array:
+        return self.height_rad * (1 - self.radius_at(pixels) ** 2).clip(0) ** self.power
+
+    def pixels(self, shape: tuple[int, int], inner: float, outer: float) -> NDArray[np.intp]:
+        """Those of an image of `shape` that lie between two radii."""
+        reach = outer * np.linalg.norm(np.linalg.inv(self.axes), axis=1)
+        low = np.maximum(self.centre - reach, 0).astype(int)
+        high = np.minimum(self.centre + reach + 1, shape).astype(int)
+        box = np.argwhere(np.ones((high - low).clip(0))) + low
+        radius = self.radius_at(box)
+        return box[(inner <= radius) & (radius < outer)]
+
+
+def best_dome(field: NDArray[np.complexfloating], rim: Rim, resolution: float) -> Dome | None:
+    """None if no dome is like the field. `resolution` is λ/2NA in pixels."""
+    if (ellipse := _ellipse(rim)) is None:
+        return None
+    centre, axes = ellipse
+    radius = 1 / math.sqrt(np.linalg.det(axes))
+    # The outline lies somewhere in the dark. From here on, lengths are in units of the rim's.
+    scales = np.arange(0.9, 1.3 + 3 * resolution / radius, max(0.012, 0.15 / radius))
+    radii, step = np.linspace(0, scales[-1] + 2 * resolution / radius, _RINGS, retstep=True)
+    angles = np.linspace(0, 2 * math.pi, _SPOKES, endpoint=False)
+    spokes = np.linalg.solve(axes, [np.sin(angles), np.cos(angles)])
+    places = centre[:, None, None] + spokes[:, None] * radii[:, None]
+    rings = scipy.ndimage.map_coordinates(field, places, order=1)
+    areas = 2 * math.pi * radius**2 * radii * step / _SPOKES
+    profile, light = rings.sum(1) * areas, (abs(rings) ** 2).sum(1) * areas
+    lit = (rings != 0).sum(1) * areas
+
+    steepest = math.pi / resolution * radius
+    highest = min(_HIGHEST_RAD, 1.5 * steepest * scales[-1])
+    heights = np.arange(-highest, highest, _HEIGHT_STEP_RAD)
+    shapes = (1 - (radii / scales[:, None]) ** 2).clip(0) ** _POWERS[:, None, None]
+    overlaps = _overlaps(heights, shapes, profile)
+    # Least squares, against a dome that has lost the light of its steepest part.
+    scores = abs(overlaps) + _lost(heights / steepest, shapes, step, lit) / 2
+    scores[:, 1:] -= _SPHERE_FAVOUR * (lit @ (radii < 1))
+    best = height, power, scale = np.unravel_index(scores.argmax(), scores.shape)
+
+    within = radii < scales[scale]
+    turned = np.exp(-1j * (heights[height] * shapes[power, scale] + np.angle(overlaps[best])))
+    if not within @ (profile * turned).real > _LEAST_MATCH * (within @ light):
+        return None
+    return Dome(centre, axes / scales[scale], float(heights[height]), float(_POWERS[power]))
+
+
+def _lost(heights: Array, shapes: Array, step: float, areas: Array) -> Array:
+    """(height, power, scale): about the area where the slope is above 1."""
+    slopes = _outer(heights, np.gradient(shapes, step, axis=-1))
+    passed = slopes.square_().square_().square_().add_(1).reciprocal_()
+    return areas.sum() - (passed @ torch.tensor(areas).float()).numpy()
+
+
+def _outer(heights: Array, shapes: Array) -> torch.Tensor:
+    """In torch's single precision, where the search is many times as fast."""
+    return torch.tensor(heights).float()[:, None, None, None] * torch.tensor(shapes).float()
+
+
+def _overlaps(
+    heights: Array, shapes: Array, profile: NDArray[np.complexfloating]
+) -> NDArray[np.complexfloating]:
+    """(height, power, scale): Σ profile · exp(−i · height · shape)."""
+    phases = _outer(heights, shapes)
+    parts = torch.view_as_real(torch.tensor(profile, dtype=torch.complex64))
+    even, odd = (torch.view_as_complex(wave @ parts) for wave in (phases.cos(), phases.sin()))
+    return (even - 1j * odd).numpy()
+
+
+def _ellipse(rim: Rim) -> tuple[Array, Array] | None:
+    """The centre and axes of the conic through the wall, if that is an ellipse."""
+    middle = rim.wall.mean(0)
+    y, x = (rim.wall - middle).T
+    # With the trace fixed, an arc at the border fits as well as a whole outline.
+    terms = np.stack([y * y - x * x, 2 * y * x, y, x, np.ones_like(y)]) * rim.darkness
+    a, b, *linear, constant = np.linalg.lstsq(terms.T, -(y * y + x * x) * rim.darkness, None)[0]
+    if math.hypot(a, b) > (_MOST_STRETCH**2 - 1) / (_MOST_STRETCH**2 + 1):
+        return None
+    form = np.array([[1 + a, b], [b, 1 - a]])
+    centre = np.linalg.solve(form, linear) / -2
+    size = centre @ form @ centre - constant
+    return (middle + centre, np.linalg.cholesky(form / size).T) if size > 1 else None
