@@ -171,9 +171,11 @@ def _dashes_lead_a_counter(texts: Sequence[str]) -> bool:
 
 
 def _has_decimals(texts: Sequence[str]) -> bool:
-    """Not where `cell1.9` goes on to `cell1.10`."""
+    """Not where `cell1.9` goes on to `cell1.10`, or `s1p9` to `s1p11` and `s1p13`."""
     for field in zip(*(re.findall(r"\d[.,p](\d+)", text) for text in texts), strict=False):
-        if len(set(map(len, field))) > 1 and any(len(d) > 1 and d[-1] == "0" for d in field):
+        counts_evenly = len(field) > 3 and len(set(_steps(sorted(map(int, field))))) == 1
+        ends_in_zero = any(len(digits) > 1 and digits[-1] == "0" for digits in field)
+        if len(set(map(len, field))) > 1 and (counts_evenly or ends_in_zero):
             return False
     return True
 

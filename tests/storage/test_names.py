@@ -81,8 +81,9 @@ def test_jpeg_previews_of_the_planes_are_left_out():
     assert names.choose_planes(Path(), previews + planes) == planes
 
 
-def test_dashes_before_a_plain_count_are_no_signs():
-    files = paths(f"cell -{i}" for i in range(1, 12))
+@pytest.mark.parametrize(("spelling", "step"), [("cell -{}", 1), ("s1p{}", 2)])
+def test_a_plain_count_has_no_sign_and_no_decimals(spelling, step):
+    files = paths(spelling.format(i) for i in range(1, 14, step))
     assert numbering.natural_order(sorted(files)) == files
 
 
