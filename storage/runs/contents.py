@@ -1,5 +1,6 @@
 """What a run holds, going by its journal: eight bytes an image, however long the run."""
 
+import re
 from array import array
 from pathlib import Path
 
@@ -13,6 +14,7 @@ FRAME = "frame"
 WITHDRAWN = "withdrawn"
 MENDED = "journal-mended"
 ABSENT = -1
+GROUP_NAME = re.compile(r"[a-z0-9_-]+")
 
 
 class Contents:
@@ -65,7 +67,9 @@ class Contents:
 
     def _place(self, kind: str, stated_index: object, line: int) -> bool:
         index = tuple(stated_index if isinstance(stated_index, list) else [])
-        if not self.has_slot(kind, index):
+        # A group's name becomes a folder's, and numpy would take True for a mask.
+        is_sound = GROUP_NAME.fullmatch(kind) and bool not in map(type, index)
+        if not (is_sound and self.has_slot(kind, index)):
             return False
         if kind == FRAME:
             self.frame_count += (line != ABSENT) - (self.line_of(kind, index) != ABSENT)

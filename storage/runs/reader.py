@@ -87,7 +87,8 @@ class Run:
         positions = list(self.header.z_um)
         for z in range(len(positions)):
             if self.has(t, 0, z) and (read_back := self.record(t, 0, z).get("z_um")) is not None:
-                positions[z] = read_back
+                with reading(self.contents.journal_path):
+                    positions[z] = float(read_back)
         return tuple(positions)
 
     @property
@@ -130,10 +131,11 @@ class Run:
         """The saved phase of time point `t`: by default the one that was saved last."""
         groups = [PHASE + method] if method else [g for g in self.groups if g.startswith(PHASE)]
         group = max(groups, key=lambda g: self.contents.line_of(g, (t,)), default="phase")
-        stated = self.image_record(group, t)["result"]
-        absorption = self.image(ABSORPTION + group.removeprefix(PHASE), t)
-        notes = tuple(stated.pop("notes"))
-        return PhaseResult(self.image(group, t), absorption, notes=notes, **stated)
+        with reading(self.contents.journal_path):
+            stated = self.image_record(group, t)["result"]
+            absorption = self.image(ABSORPTION + group.removeprefix(PHASE), t)
+            notes = tuple(stated.pop("notes"))
+            return PhaseResult(self.image(group, t), absorption, notes=notes, **stated)
 
     def store(self, kind: str) -> ZarrImage:
         if kind not in self._stores:

@@ -19,7 +19,7 @@ from ..errors import StorageError, writing
 from ..results.description import describe
 from ..zarr_image import LEVEL, METADATA, Axis, Index, ZarrImage, plane_axes
 from . import journal
-from .contents import ABSENT, FRAME, MENDED, WITHDRAWN
+from .contents import ABSENT, FRAME, GROUP_NAME, MENDED, WITHDRAWN
 from .header import JOURNAL, RunHeader
 from .journal import Record
 from .lock import lock_run
@@ -121,7 +121,7 @@ class RunWriter:
 
     def _create_group(self, group: str, first: NDArray[Any]) -> None:
         self._require_open()
-        if group in (FRAME, WITHDRAWN, LEVEL) or not re.fullmatch(r"[a-z0-9_-]+", group):
+        if group in (FRAME, WITHDRAWN, LEVEL) or not GROUP_NAME.fullmatch(group):
             raise ValueError(f"{group!r} cannot name a group.")
         if first.ndim != 2 or first.dtype.kind not in "buifc":
             raise ValueError(f"Groups hold 2-D images, not {first.dtype} of shape {first.shape}.")

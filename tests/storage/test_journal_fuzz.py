@@ -84,3 +84,21 @@ def test_resuming_makes_a_mangled_sweep_whole(tmp_path):
             file.write_bytes(mangled(file.read_bytes(), rng))
         assert not verify_run(path).ok
         assert run_sweep(path, bench, resume=True).ok
+
+
+def test_wrong_fields_in_a_stack_give_numbers_or_a_message(tmp_path):
+    path, file = copy_of("run-v1.ome.zarr", tmp_path)
+    for text in with_wrong_fields(file.read_bytes()):
+        file.write_bytes(text)
+        run = Run(path)
+        with suppress(PhasescopeError):
+            assert np.array(run.z_um()).dtype == float
+            assert all(run.phase(t).phase.ndim == 2 for t in run.phase_timepoints)
+
+
+@pytest.mark.parametrize(("kind", "index"), [("../other", [0]), ("frame", [True, 0, 0])])
+def test_a_line_with_no_place_in_the_run_is_damaged(tmp_path, kind, index):
+    path, file = copy_of("sweep-v1.ome.zarr", tmp_path)
+    line = journal.encode({"kind": kind, "index": index, "crc32": 0})
+    file.write_bytes(file.read_bytes() + line)
+    assert Run(path).contents.damaged_lines
