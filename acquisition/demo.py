@@ -51,8 +51,7 @@ _Shown = tuple[NDArray[Any], str, NDArray[Any], list[PhaseResult]]
 
 def _stack(bench: Bench, path: Path, overwrite: bool, progress: Progress) -> _Shown:
     from ..reconstruction import reconstruct
-    from .stack import acquire_stack
-    from .stack_plan import StackPlan, bench_schedule
+    from .stack import StackPlan, acquire_stack, bench_schedule
 
     assert bench.simulator is not None
     plan = StackPlan(bench_schedule(bench), sample="Simulated cells")

@@ -51,7 +51,7 @@ def plan(
         report.say(f"No optics were given, so this is for the simulated bench.{own_bench_hint()}")
         bench = "sim"
     if bench is not None:
-        from ...acquisition.stack_plan import stage_limits
+        from ...acquisition.stack import stage_limits
         from ...devices import load_bench
 
         config = load_bench(bench)

@@ -6,9 +6,14 @@ from collections import deque
 
 from qtpy.QtWidgets import QCheckBox
 
-from ...acquisition.live import FixedDefocus, LivePhase, ModelMode, RollingStack
-from ...acquisition.live_model import prepare_model
-from ...acquisition.live_modes import Mode
+from ...acquisition.live import (
+    FixedDefocus,
+    LivePhase,
+    Mode,
+    ModelMode,
+    RollingStack,
+    prepare_model,
+)
 from ...devices import Bench
 from ...optics import Progress
 from ...reconstruction.learned import PhaseModel, shipped_model_for

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QDoubleSpinBox, QLineEdit
 
 from ...acquisition.schedule import KINDS, OPTIONS, Option
 from ...acquisition.schedule_sensitivity import sensitivity
-from ...acquisition.stack_plan import bench_schedule
+from ...acquisition.stack import bench_schedule
 from ...devices import Bench
 from ...optics import PhasescopeError
 from ..controls import Message, choice, line, number, value_or_none

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QCheckBox, QLabel, QShortcut
 
-from ...acquisition.stack import StackOutcome, acquire_stack
-from ...acquisition.stack_background import why_not_empty
-from ...acquisition.stack_plan import StackPlan, stack_duration_s
+from ...acquisition.stack import (
+    StackOutcome,
+    StackPlan,
+    acquire_stack,
+    stack_duration_s,
+    why_not_empty,
+)
 from ...devices import Bench
 from ...optics import PhaseResult, PhasescopeError, Progress
 from ...reconstruction.interactive import refine_run

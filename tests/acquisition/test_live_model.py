@@ -1,6 +1,6 @@
 import pytest
 
-from phasescope.acquisition.live_model import prepare_model
+from phasescope.acquisition.live import prepare_model
 from phasescope.devices import load_bench, open_bench
 from phasescope.optics import InputError
 

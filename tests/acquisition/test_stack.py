@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phasescope.acquisition import StackPlan, acquire_stack, bench_schedule
-from phasescope.acquisition.stack_background import why_not_empty
+from phasescope.acquisition.stack import why_not_empty
 from phasescope.devices import DeviceError, UnsafeRequest, load_bench, open_bench
 from phasescope.optics import Cancelled, InputError, PhasescopeError, Progress
 from phasescope.reconstruction import GPTIE

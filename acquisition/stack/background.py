@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..devices import Bench
-from ..optics import InputError, PhaseResult
-from ..storage import LazyArray, Run
+from ...devices import Bench
+from ...optics import InputError, PhaseResult
+from ...storage import LazyArray, Run
 
 # An empty field's phase spans a few hundredths of a radian, and a thin cell's several tenths.
 _EMPTY_WITHIN_RAD = 0.25

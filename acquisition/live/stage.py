@@ -2,7 +2,7 @@
 
 import math
 
-from .engine import Engine
+from ..engine import Engine
 
 
 class SteeredFocus:

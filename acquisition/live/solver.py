@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..optics import PhaseResult
-from ..reconstruction.focus_aid import FocusAid
-from .live_modes import Solver
+from ...optics import PhaseResult
+from ...reconstruction.focus_aid import FocusAid
+from .modes import Solver
 
 _CONTRAST_PERCENTILES = (0.5, 99.8)
 _CONTRAST_SAMPLES_A_SIDE = 64

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ..devices import Bench
-from ..optics import PhaseResult
-from ..reconstruction import GPTIE
-from ..reconstruction.single_frame import SingleFrame
-from .schedule import exponential_schedule
+from ...devices import Bench
+from ...optics import PhaseResult
+from ...reconstruction import GPTIE
+from ...reconstruction.single_frame import SingleFrame
+from ..schedule import exponential_schedule
 
 Solver = Callable[[Sequence[Any]], PhaseResult]
 

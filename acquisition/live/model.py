@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ..devices import Bench
-from ..optics import InputError, Progress
-from ..reconstruction.learned import PhaseModel, load_model
-from .calibration import load_calibration, set_photon_level
-from .engine import Engine, shot
+from ...devices import Bench
+from ...optics import InputError, Progress
+from ...reconstruction.learned import PhaseModel, load_model
+from ..calibration import load_calibration, set_photon_level
+from ..engine import Engine, shot
 
 
 def prepare_model(

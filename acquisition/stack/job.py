@@ -12,18 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 from wakepy import keep
 
-from ..devices import Bench, DeviceError, StageStalled
-from ..optics import PhaseResult, PhasescopeError, Progress
-from ..storage import RunHeader, RunWriter
-from .dark_level import DarkLevel, measure_dark_level
-from .engine import Engine, shot
-from .engine_worker import Worker
-from .focusing import DEFAULT_RANGE_UM, search_focus
-from .stack_background import open_background
-from .stack_checks import check_light, check_output, check_travel
-from .stack_phase import PhaseAsItArrives, Plane
-from .stack_plan import StackPlan, stack_duration_s
-from .sweep.recovery import persist
+from ...devices import Bench, DeviceError, StageStalled
+from ...optics import PhaseResult, PhasescopeError, Progress
+from ...storage import RunHeader, RunWriter
+from ..dark_level import DarkLevel, measure_dark_level
+from ..engine import Engine, shot
+from ..engine_worker import Worker
+from ..focusing import DEFAULT_RANGE_UM, search_focus
+from ..sweep.recovery import persist
+from .background import open_background
+from .checks import check_light, check_output, check_travel
+from .phase import PhaseAsItArrives, Plane
+from .plan import StackPlan, stack_duration_s
 
 T = TypeVar("T")
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..devices import Camera
-from ..optics import Optics, PhaseResult, PhasescopeError
-from ..reconstruction import GPTIE
-from ..reconstruction.frames import Stack
-from ..reconstruction.gp_tie.stream import Stream
-from ..reconstruction.measurement import Measurement
+from ...devices import Camera
+from ...optics import Optics, PhaseResult, PhasescopeError
+from ...reconstruction import GPTIE
+from ...reconstruction.frames import Stack
+from ...reconstruction.gp_tie.stream import Stream
+from ...reconstruction.measurement import Measurement
 
 # A plane's error in z, as a share of its z, becomes about the same share of error in the phase.
 Z_TOLERANCE = 0.01

@@ -3,12 +3,12 @@
 import math
 from pathlib import Path
 
-from ..devices import Camera, Stage
-from ..optics import InputError
-from ..reconstruction.frames import checked_frame_shape
-from ..storage import Run, is_run, refuse_existing, require_room, require_writable
-from .dark_level import DarkLevel
-from .stack_plan import StackPlan
+from ...devices import Camera, Stage
+from ...optics import InputError
+from ...reconstruction.frames import checked_frame_shape
+from ...storage import Run, is_run, refuse_existing, require_room, require_writable
+from ..dark_level import DarkLevel
+from .plan import StackPlan
 
 _MOST_CLIPPED_SHARE = 0.05
 _ONE_FILE_ENDINGS = (".tif", ".tiff", ".npy", ".png")

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..devices import BenchConfig
-from ..devices.safety import check_z
-from ..optics import InputError
-from .schedule import Schedule, check_planes
+from ...devices import BenchConfig
+from ...devices.safety import check_z
+from ...optics import InputError
+from ..schedule import Schedule, check_planes
 
 if TYPE_CHECKING:  # `plan` loads no device code
-    from ..devices import Bench
+    from ...devices import Bench
 
 MOST_TIMEPOINTS = 1_000_000
 # For the estimate only: what a usual stage and camera take beyond the exposure.

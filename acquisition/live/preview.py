@@ -12,16 +12,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..devices import Bench, UnsafeRequest
-from ..optics import Cancelled, PhasescopeError, Progress
-from ..reconstruction.focus_aid import FocusAid
-from .dark_level import measure_dark_level
-from .engine import Engine
-from .live_modes import FixedDefocus, Mode, ModelMode, RollingStack
-from .live_solver import LivePhase, NewestOnly, Pipeline
-from .live_stage import SteeredFocus
-
-__all__ = ["FixedDefocus", "LiveFrame", "LivePhase", "LivePreview", "ModelMode", "RollingStack"]
+from ...devices import Bench, UnsafeRequest
+from ...optics import Cancelled, PhasescopeError, Progress
+from ...reconstruction.focus_aid import FocusAid
+from ..dark_level import measure_dark_level
+from ..engine import Engine
+from .modes import Mode
+from .solver import LivePhase, NewestOnly, Pipeline
+from .stage import SteeredFocus
 
 T = TypeVar("T")
 _FRAME_WAIT_S = 0.1
