@@ -2,9 +2,9 @@
 
 `wave` is the model, `noise` and `misfit` weigh the data, `prior` weighs the sample, and
 `objective` joins them. `scaling` and `descent` minimise that, and `fit` runs the rounds.
-`planes` and `grid` hold the data, and `beam`, `condenser`, `dust` and `align` deal with the bench.
-`smoothness` tells a sample that needs another prior. `turns` gives steep objects their height,
-with `rims` and `domes`. `mistakes` refuses a z list that the frames do not follow.
+`planes`, `grid` and `band` hold the data, and `smoothness` tells a sample without detail.
+`beam`, `condenser`, `dust` and `align` deal with the bench. `turns` gives steep objects their
+height, with `rims` and `domes`. `mistakes` refuses a z list that the frames do not follow.
 """
 
 from .method import solve

@@ -21,12 +21,12 @@ def aligned(estimate: Estimate, planes: Planes, optics: Optics, known: int, coun
     """With planes `known` to `count`, which are new to the fit, matched to their model images."""
     grid, beam = planes.grid, estimate.beam
     new = replace(beam, wobble_um=beam.wobble_um[known:])
-    images = list(WaveModel(grid, planes.z_um[known:count], optics, new).images(estimate.sample))
+    images = WaveModel(grid, planes.z_um[known:count], optics, new).images(estimate.sample)
     frames = planes.frames[known:count] / (1 + estimate.dust).clamp(min=0.1)
     jumps = torch.stack([_jump_um(grid, *pair) for pair in zip(frames, images, strict=True)])
     z_um = torch.tensor(planes.z_um[:count], device=grid.device)
     if not jumps.any():
-        tilt = beam.tilt + _tilt_step(grid, frames, grid.seen(torch.stack(images)), z_um[known:])
+        tilt = beam.tilt + _tilt_step(grid, frames, images, z_um[known:])
         return replace(estimate, beam=replace(beam, tilt=tilt))
     shifts_um = beam.shifts_um(z_um)
     shifts_um[known:] += jumps
@@ -46,7 +46,7 @@ def _tilt_step(grid: Grid, frames: Tensor, images: Tensor, z_um: Tensor) -> Tens
 
 
 def _jump_um(grid: Grid, frame: Tensor, image: Tensor) -> Tensor:
-    pair = torch.stack([frame, grid.seen(image)])
+    pair = torch.stack([frame, image])
     pair = pair - pair.mean((1, 2), keepdim=True)
     seen, modelled = torch.fft.rfft2(pair, s=grid.shape)
     correlation = torch.fft.irfft2(seen * modelled.conj(), s=grid.shape)

@@ -25,18 +25,20 @@ def guess_condenser_na(planes: Planes, optics: Optics) -> float:
     highest = min(0.8 * optics.cutoff_per_um, 0.5 / grid.pixel_um)
     rings = (grid.frequency < highest).nonzero()[:, 0]
     rings = rings[len(rings) // 4 :: 16]
-    power = grid.ring_mean(torch.stack(sums))[:, rings].T + 1e-12
+    power = grid.ring_mean(torch.stack(sums), rings).T + 1e-12
     sin2 = (z_um[:, None] * defocus_rate(grid.frequency**2, optics)).sin() ** 2
 
-    def misfit(na: float) -> float:
-        fading = source_blur(z_um, na, grid.frequency, optics) ** 2 * grid.modes
-        terms = grid.ring_mean(torch.stack([fading * sin2, fading * (1 - sin2)]))[..., rings]
-        return _relative_misfit(
-            torch.cat([terms, torch.ones_like(terms[:1])]).permute(2, 1, 0), power
-        )
-
+    candidates = _candidates(optics, _CANDIDATES)
+    fading = torch.stack([source_blur(z_um, na, grid.frequency, optics) for na in candidates])
+    terms = fading[:, None].square() * grid.modes * torch.stack([sin2, 1 - sin2])
+    terms = grid.ring_mean(terms, rings)
+    terms = torch.cat([terms, torch.ones_like(terms[:, :1])], dim=1).permute(0, 3, 2, 1)
+    misfits = _relative_misfits(terms, power).tolist()
     # Where the stack cannot tell, the smallest wins.
-    return min(_candidates(optics, _CANDIDATES), key=lambda na: (misfit(na) + 1e-4) * na**0.03)
+    return min(
+        zip(candidates, misfits, strict=True),
+        key=lambda tried: (tried[1] + 1e-4) * tried[0] ** 0.03,
+    )[0]
 
 
 def smooth_sample_condenser_na(planes: Planes, optics: Optics) -> float:
@@ -66,13 +68,13 @@ def _candidates(optics: Optics, steps: int) -> list[float]:
     return [_LEAST_NA * (optics.na / _LEAST_NA) ** (step / steps) for step in range(steps + 1)]
 
 
-def _relative_misfit(terms: Tensor, power: Tensor) -> float:
-    """For non-negative amounts of `terms` (ring, plane, term), found by multiplicative updates."""
+def _relative_misfits(terms: Tensor, power: Tensor) -> Tensor:
+    """For non-negative amounts of `terms` (NA, ring, plane, term), by multiplicative updates."""
     # A real source is no even disc, so what is left far from focus says little.
     scale = power + 0.2 * power.amax(dim=1, keepdim=True)
     design, target = terms / scale[..., None], (power / scale)[..., None]
     totals, normal = design.mT @ target, design.mT @ design
-    amounts = totals / (normal.diagonal(dim1=1, dim2=2)[..., None] + 1e-20)
+    amounts = totals / (normal.diagonal(dim1=-2, dim2=-1)[..., None] + 1e-20)
     for _ in range(40):
-        amounts = amounts * totals / (normal @ amounts + 1e-20)
-    return float((design @ amounts - target).square().mean())
+        amounts = amounts * totals / ((normal * amounts.mT).sum(-1, keepdim=True) + 1e-20)
+    return (design @ amounts - target).square().mean((1, 2, 3))

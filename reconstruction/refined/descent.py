@@ -41,9 +41,13 @@ def minimise(
             history.append((step, change, curvature))
         point, value, gradient = trial, trial_value, trial_gradient
         values.append(value)
+        step = _newton_step(gradient, history)
         if len(values) > 2 and values[-3] - value < tolerance:
             break
-        step = _newton_step(gradient, history)
+    # While the descent goes as foreseen, the last step needs no evaluation to bear it out.
+    foreseen = -float(step @ gradient) / 2
+    if len(values) > 2 and 0 < foreseen < 1.5 * (values[-2] - value):
+        return point + step, values[0] - value + foreseen
     return point, values[0] - value
 
 

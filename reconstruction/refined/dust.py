@@ -36,9 +36,12 @@ def dust_precisions(
     Dust is what all planes share and the sample cannot explain. It is free only near where such
     a residual stands out, so a clean camera costs nothing.
     """
-    weights = (noise.trust**2).mul_(clean).mul_(grid.mean(misfit.precision)[:, None, None])
-    known = (weights * clean).sum(0) + 1e-6
-    shared = dust - weights.mul_(noise.residuals).sum(0) / known
+    known, pull = torch.full_like(dust, 1e-6), torch.zeros_like(dust)
+    for plane, precision in enumerate(grid.mean(misfit.precision).tolist()):
+        weight = noise.trust[plane].square().mul_(clean[plane])
+        known.addcmul_(weight, clean[plane], value=precision)
+        pull.addcmul_(weight, noise.residuals[plane], value=precision)
+    shared = dust - pull / known
     specks = smoothed(shared**2, 2) - 2 / known
     patches = 4 * smoothed(shared, 4) ** 2 - 1 / known
     return known, 1 / torch.maximum(torch.maximum(specks, patches), _CLEAN_DUST_SHARE / known)

@@ -28,13 +28,15 @@ _WIDE_ROUNDS_IF_POOR = 6
 _MOST_DETAIL_ROUNDS = 2
 _REFIT_ROUNDS = 3
 # A round's most evaluations, and the gain for each pixel below which its descent stops.
-_ROUGH_EFFORT = (10, 0.006)
-_DETAIL_EFFORT = (7, 0.02)
+_NEAR_EFFORT = (5, 0.02)
+_ROUGH_EFFORT = (10, 0.01)
+_DETAIL_EFFORT = (4, 0.06)
 # A round that gains less than this for each pixel is the last on its grid.
-_SETTLED_ROUGH_GAIN = 0.15
+_SETTLED_ROUGH_GAIN = 0.3
+_SETTLED_POOR_GAIN = 0.015
 _SETTLED_DETAIL_GAIN = 0.3
 # The prior's freedom to flatten the background grows as the phase becomes trustworthy.
-_FIRST_CONTRAST, _CONTRAST_GROWTH, _LAST_CONTRAST = 10, 3, 3000
+_FIRST_CONTRAST, _CONTRAST_GROWTH, _LAST_CONTRAST = 20, 3, 3000
 # A wide condenser fades contrast otherwise than the first guess assumes, and gets its own try.
 _WIDE_CONDENSER = 0.85
 _RETRY_BELOW = 0.45
@@ -110,14 +112,14 @@ def rough_fit(planes: Planes, optics: Optics, progress: Progress, smooth: bool =
 
 def _wide_is_settled(found: Fit, rounds: int) -> bool:
     if found.agreement.poor:
-        return rounds >= _WIDE_ROUNDS_IF_POOR
+        return rounds >= _WIDE_ROUNDS_IF_POOR or found.gain < _SETTLED_POOR_GAIN
     return rounds >= _MOST_WIDE_ROUNDS or found.gain < _SETTLED_ROUGH_GAIN
 
 
 def _round(planes: Planes, optics: Optics, start: Estimate, plan: Round, progress: Progress) -> Fit:
     objective = Objective(planes, optics, start, plan)
     pixels = start.dust.numel()
-    evaluations, tolerance = _DETAIL_EFFORT if plan.stage is Stage.DETAIL else _ROUGH_EFFORT
+    evaluations, tolerance = _effort(plan, planes, objective.agreement.poor)
     step, gain = minimise(
         objective, objective.no_step(), evaluations, tolerance * pixels, progress.check
     )
@@ -125,6 +127,12 @@ def _round(planes: Planes, optics: Optics, start: Estimate, plan: Round, progres
     if not estimate.sample.isfinite().all():
         raise FloatingPointError("The fit diverged.")
     return Fit(planes.grid, estimate, objective.agreement, gain / pixels)
+
+
+def _effort(plan: Round, planes: Planes, poor: bool) -> tuple[int, float]:
+    if plan.stage is Stage.DETAIL:
+        return _DETAIL_EFFORT
+    return _ROUGH_EFFORT if poor or plan.planes == len(planes.z_um) else _NEAR_EFFORT
 
 
 def _plane_counts(planes: Planes, optics: Optics) -> list[int]:

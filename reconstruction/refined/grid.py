@@ -62,9 +62,9 @@ class Grid:
         sums = torch.bincount(self._half_ring.flatten(), values.flatten(), minlength=_RINGS)
         return 2 * sums - torch.bincount(self._half_ring[:, 0], values[:, 0], minlength=_RINGS)
 
-    def ring_mean(self, sums: Tensor) -> Tensor:
+    def ring_mean(self, sums: Tensor, rings: Tensor | None = None) -> Tensor:
         """Per frequency, from sums over rings, averaged over neighbouring rings."""
-        return sums @ self._neighbours
+        return sums @ (self._neighbours if rings is None else self._neighbours[:, rings])
 
     def mean(self, table: Tensor) -> Tensor:
         """A table's mean over all frequencies."""
@@ -82,7 +82,11 @@ def hartley(image: Tensor) -> Tensor:
     """The orthonormal Hartley transform: a real Fourier transform that is its own inverse."""
     half = torch.fft.rfft2(image, norm="ortho")
     mirrored = (half.real + half.imag)[..., 1 : (image.shape[-1] + 1) // 2]
-    return torch.cat([half.real - half.imag, mirrored.flip(-2, -1).roll(1, -2)], dim=-1)
+    whole, middle = image.new_empty(image.shape), half.shape[-1]
+    torch.sub(half.real, half.imag, out=whole[..., :middle])
+    whole[..., :1, middle:] = mirrored[..., :1, :].flip(-1)
+    whole[..., 1:, middle:] = mirrored[..., 1:, :].flip(-2, -1)
+    return whole
 
 
 def resampled(image: Tensor, shape: tuple[int, int]) -> Tensor:

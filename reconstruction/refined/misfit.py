@@ -14,26 +14,29 @@ class Misfit:
         self._grid = grid
         self._trust = trust
         self._frames = frames
-        self._totals = (trust * frames).sum((1, 2))
+        self._totals = torch.stack([(t * f).sum() for t, f in zip(trust, frames, strict=True)])
         overall = grid.mean(variance)[:, None]
         white = (variance < _WHITE_WITHIN * overall).all(dim=1, keepdim=True)
         self.precision = 1 / torch.where(white, overall, variance)
-        self._filters = [
-            row[0] if is_white else grid.spread(row, half=True)
-            for row, is_white in zip(self.precision, white, strict=True)
-        ]
+        self._filters = {
+            plane: grid.spread(self.precision[plane], half=True)
+            for plane, is_white in enumerate(white.flatten().tolist())
+            if not is_white
+        }
 
-    def __call__(self, plane: int, image: Tensor) -> tuple[Tensor, Tensor]:
-        """The plane's cost and its gradient by the image. The lamp's brightness is free."""
-        trust, precision = self._trust[plane], self._filters[plane]
-        trusted = image * trust
-        total = trusted.sum()
-        gain = self._totals[plane] / total
-        residual = (trusted * gain).addcmul_(trust, self._frames[plane], value=-1)
-        if precision.ndim:
-            spectrum = torch.fft.rfft2(residual, s=self._grid.shape).mul_(precision)
-            weighted = self._grid.seen(torch.fft.irfft2(spectrum, s=self._grid.shape))
-        else:
-            weighted = residual * precision
-        through_gain = trusted.mul_(weighted).sum() / total
-        return residual.mul_(weighted).sum() / 2, (weighted - through_gain).mul_(trust).mul_(gain)
+    def __call__(self, planes: slice, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The planes' cost and its gradient by the images, which are used up. The lamp's
+        brightness is free."""
+        trust, shape = self._trust[planes], self._grid.shape
+        trusted = images.mul_(trust)
+        totals = trusted.sum((1, 2), keepdim=True)
+        gains = self._totals[planes, None, None] / totals
+        residuals = (trusted * gains).addcmul_(trust, self._frames[planes], value=-1)
+        weighted = residuals * self.precision[planes, :1, None]
+        for slot, plane in enumerate(range(planes.start, planes.stop)):
+            if plane in self._filters:
+                spectrum = torch.fft.rfft2(residuals[slot], s=shape).mul_(self._filters[plane])
+                weighted[slot] = self._grid.seen(torch.fft.irfft2(spectrum, s=shape))
+        through_gains = trusted.mul_(weighted).sum((1, 2), keepdim=True) / totals
+        cost = residuals.mul_(weighted).sum() / 2
+        return cost, weighted.sub_(through_gains).mul_(trust).mul_(gains)

@@ -6,6 +6,7 @@ Only what no sample could explain counts as noise. Otherwise a feature that the 
 would be called noise, lose its weight, and stay missed.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -25,6 +26,7 @@ _STEADY_SHARE = 0.3
 class Noise:
     residuals: Tensor  # (plane, y, x): model less frame
     trust: Tensor  # (plane, y, x): 1/σ relative to the plane's usual σ
+    weight: Tensor  # (plane): the mean of trust²
     variance: Tensor  # (plane, ring): of trust · residual, per pixel
     floor: float  # the white part of that
     unexplained: float  # the share of a usual plane's contrast that is left above the floor
@@ -33,21 +35,28 @@ class Noise:
 
 
 def measure_noise(
-    grid: Grid, frames: Tensor, usable: Tensor, images: Tensor, response: Tensor
+    grid: Grid, frames: Tensor, usable: Tensor, images: Tensor, passing: Tensor, response: Tensor
 ) -> Noise:
-    """`images` are the model's frames and `response` its weak-object contrast."""
-    gains = (frames * usable).sum((1, 2)) / (images * usable).sum((1, 2))
-    residuals = (gains[:, None, None] * images).sub_(frames).mul_(usable)
-    trust = torch.stack([_trust(*plane) for plane in zip(residuals, images, strict=True)]) * usable
-    spectra = [hartley(grid.padded(r * t)) for r, t in zip(residuals, trust, strict=True)]
-    response = response * trust.square().mean((1, 2)).sqrt()[:, None]
+    """`images` · `passing` are the model's frames, and `response` its weak-object contrast."""
+    residuals, trust, spectra = torch.empty_like(frames), torch.empty_like(frames), []
+    # One plane at a time, which stays in the cache and needs no copies of the stack.
+    for plane, (frame, kept, clean) in enumerate(zip(frames, usable, images, strict=True)):
+        image, mask = clean * passing, kept.float()
+        gain = _dot(frame, mask) / _dot(image, mask)
+        residual = torch.mul((image * gain).sub_(frame), mask, out=residuals[plane])
+        torch.mul(_trust(residual, image), mask, out=trust[plane])
+        spectra.append(hartley(grid.padded(residual * trust[plane])))
+    weight = _mean_squares(trust)
+    response = response * weight.sqrt()[:, None]
 
     solver = _weak_solver(response, _variance(grid, spectra))
     wanted = spectra[0].new_zeros((2, *grid.shape))
     for plane, spectrum in enumerate(spectra):
-        wanted.addcmul_(grid.spread(solver[:, plane]), spectrum)
+        for table, part in zip(solver[:, plane], wanted, strict=True):
+            part.addcmul_(grid.spread(table), spectrum)
     for plane, spectrum in enumerate(spectra):
-        spectrum -= grid.spread(response[:, plane]).mul_(wanted).sum(0)
+        for table, part in zip(response[:, plane], wanted, strict=True):
+            spectrum.addcmul_(grid.spread(table), part, value=-1)
     kept = (1 - (response * solver).sum(0)).clamp(min=_LEAST_KEPT)
     variance = _no_favourites(_variance(grid, spectra) / grid.ring_mean(kept * grid.modes))
     floors = _median_over_frequencies(variance, grid.modes)
@@ -60,20 +69,31 @@ def measure_noise(
     missed = _significant(grid, wanted, (solver**2 * variance).sum(1) * grid.seen_share)
     unexplained = float(left.median().clamp(0, 1))
     explained = _explained(frames, residuals, float(floor))
-    return Noise(residuals, trust, variance, float(floor), unexplained, explained, -hartley(missed))
+    return Noise(
+        residuals, trust, weight, variance, float(floor), unexplained, explained, -hartley(missed)
+    )
 
 
 def plane_variances(images: Tensor) -> Tensor:
-    # Several times as fast as torch.var.
-    return (images - images.mean((1, 2), keepdim=True)).square_().mean((1, 2))
+    return _mean_squares(image - image.mean() for image in images)
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum()
+
+
+def _mean_squares(images: Iterable[Tensor]) -> Tensor:
+    return torch.stack([_dot(image, image) / image.numel() for image in images])
+
+
+def _change_with_z(images: Tensor) -> float:
+    shared = images.mean(0)
+    return float(_mean_squares(image - shared for image in images).sum()) / (len(images) - 1)
 
 
 def _explained(frames: Tensor, residuals: Tensor, floor: float) -> float:
     """Contrast under half the noise counts as explained: an empty field is no failure."""
-    changing, left = (
-        float((each - each.mean(0)).square_().mean()) * len(each) / (len(each) - 1)
-        for each in (frames, residuals)
-    )
+    changing, left = _change_with_z(frames), _change_with_z(residuals)
     # A wild fit's residual is white too, but noise cannot be more than the frames change by.
     floor = min(floor, changing)
     return min(1.0, 1 - (left - floor) / max(changing - floor, floor / 2, _SMALLEST_VARIANCE))

@@ -74,8 +74,8 @@ class Objective:
         self._model = model = WaveModel(grid, planes.z_um[: plan.planes], optics, start.beam)
         frames, usable = planes.frames[: plan.planes], planes.usable[: plan.planes]
         response = model.weak_response()
-        clean = torch.stack([grid.seen(image) for image in model.images(start.sample)])
-        noise = measure_noise(grid, frames, usable, clean * (1 + start.dust), response)
+        clean = model.images(start.sample)
+        noise = measure_noise(grid, frames, usable, clean, 1 + start.dust, response)
         poor = noise.unexplained > _POOR_ABOVE
         wide_per_um = planes.wide_per_um(optics)
 
@@ -87,10 +87,11 @@ class Objective:
         known, self._dust_precision = dust_precisions(grid, start.dust, clean, noise, self._misfit)
         self._dust_scale = (known + self._dust_precision).rsqrt()
 
-        weights = noise.trust.square()
-        response = response * (self._misfit.precision * weights.mean((1, 2))[:, None]).sqrt()
+        response = response * (self._misfit.precision * noise.weight[:, None]).sqrt()
         information = response.square().sum(1)
         self.agreement = Agreement(noise.explained, poor, noise.floor, information[0])
+        actual = plane_variances(clean) * grid.size
+        del clean
         self._spectrum = hartley(start.sample)
         self._prior = Prior(
             grid, start.without_bowl(grid) + noise.missed, information, plan.contrast, plan.smooth
@@ -98,10 +99,18 @@ class Objective:
         if grid.seen_share < 1:
             self._prior.allow_bowl(self._spectrum)
 
-        contrast = self._contrast(response, clean)
+        contrast = self._contrast(response, actual)
         lever = model.z_um * optics.medium_wavelength_um / (2 * math.pi * grid.pixel_um**2)
+        # The low frequencies are seen mostly by the far planes.
+        seen_weight = torch.zeros_like(start.dust)
+        for trust, share in zip(
+            noise.trust, lever**2 / (lever**2).sum() / noise.weight, strict=True
+        ):
+            seen_weight.addcmul_(trust, trust, value=float(share))
         held_below = wide_per_um if poor and plan.stage is Stage.DETAIL else None
-        self._scaling = Scaling(grid, self._prior, response, weights, contrast, lever, held_below)
+        self._scaling = Scaling(
+            grid, self._prior, response, seen_weight, contrast, lever, held_below
+        )
         self._fits_beam = plan.stage is not Stage.DETAIL
         wobble = poor or noise.explained < _WOBBLE_BELOW
         self._beam_steps = BeamSteps(
@@ -123,12 +132,12 @@ class Objective:
         by_dust = dust * self._dust_precision
         costs = [prior_cost, (by_dust * dust).sum() / 2]
 
-        def compare(plane: int, image: Tensor) -> Tensor:
-            seen = self._grid.seen(image)
-            cost, by_frame = self._misfit(plane, seen * passing)
+        def compare(planes: slice, images: Tensor) -> Tensor:
+            cost, by_frames = self._misfit(planes, images * passing)
             costs.append(cost)
-            by_dust.addcmul_(by_frame, seen)
-            return self._grid.padded(by_frame.mul_(passing))
+            for by_frame, image in zip(by_frames, images, strict=True):
+                by_dust.addcmul_(by_frame, image)
+            return by_frames.mul_(passing)
 
         by_data, *by_beam = self._model.gradient(sample, compare, beam if self._fits_beam else None)
         parts = [
@@ -146,11 +155,10 @@ class Objective:
             self._beam_steps.moved(beam),
         )
 
-    def _contrast(self, response: Tensor, images: Tensor) -> Tensor:
+    def _contrast(self, response: Tensor, actual: Tensor) -> Tensor:
         """(plane, ring): the images' power in units of the noise, summed over each ring."""
         weak = torch.einsum("akr,ar->kr", response**2, self._prior.variance) * self._grid.modes
-        # A strong object gives less than the weak-object formula.
-        actual = plane_variances(images) * self._grid.size
+        # A strong object gives less than the weak-object formula: its `actual` power.
         return (
             weak * (actual / ((weak / self._misfit.precision).sum(1) + 1e-20)).clamp(max=1)[:, None]
         )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import psutil
@@ -30,7 +31,7 @@ _BYTES_A_PIXEL, _BYTES_A_PIXEL_AND_PLANE = 350, 45
 
 @dataclass
 class Planes:
-    """`frames` have a mean of 1, and `usable` is 0 at clipped pixels. Nearest to focus first."""
+    """`frames` have a mean of 1, and clipped pixels are not `usable`. Nearest to focus first."""
 
     grid: Grid
     z_um: list[float]
@@ -50,7 +51,7 @@ class Planes:
         shape = (fine.shape[0] // 2, fine.shape[1] // 2)
         grid = Grid(shape, _binned(fine.sensor, 2), 2 * fine.pixel_um, fine.device)
         frames = torch.stack([_shrunk(frame, fine.shape, grid) for frame in self.frames])
-        return Planes(grid, self.z_um, frames, 1 - max_pool2d(1 - self.usable, 2, ceil_mode=True))
+        return Planes(grid, self.z_um, frames, torch.stack([_usable(~u, 2) for u in self.usable]))
 
 
 def binning_for(measurement: Measurement) -> int:
@@ -68,15 +69,15 @@ def read_planes(measurement: Measurement, binning: int, progress: Progress) -> P
     grid = _grid_for(measurement, binning, z_um)
     full_shape = (grid.shape[0] * binning, grid.shape[1] * binning)
     frames = torch.zeros((len(z_um), *grid.sensor), device=grid.device)
-    usable = torch.ones_like(frames)
+    usable = torch.ones_like(frames, dtype=torch.bool)
     for (raw, frame), z in zip(measurement.checked(), measurement.z_um.tolist(), strict=True):
         progress.check()
         if z in z_um:
             slot = z_um.index(z)
             frames[slot] += _shrunk(_without_hot_pixels(frame), full_shape, grid)
             clipped = _clipped(load_plane(raw, grid.device))
-            usable[slot] *= 1 - max_pool2d(clipped[None], binning, ceil_mode=True)[0]
-    return Planes(grid, z_um, frames / frames.mean((1, 2), keepdim=True), usable)
+            usable[slot] &= _usable(clipped, binning)
+    return Planes(grid, z_um, frames.div_(frames.mean((1, 2), keepdim=True)), usable)
 
 
 def _chosen_z(z_um: NDArray[np.float64], pixels: float) -> list[float]:
@@ -122,14 +123,24 @@ def _binned(shape: tuple[int, ...], binning: int) -> tuple[int, int]:
 
 
 def _shrunk(frame: Tensor, padded_shape: tuple[int, int], grid: Grid) -> Tensor:
+    if padded_shape == grid.shape:
+        return frame
     return grid.seen(resampled(continued(frame, padded_shape), grid.shape))
 
 
 def _without_hot_pixels(frame: Tensor) -> Tensor:
     """Lone pixels far above all their neighbours, unless they are so many that they are photons."""
-    around = torch.stack([frame.roll(step, axis) for step in (-1, 1) for axis in (0, 1)])
-    hot = frame > 2 * around.amax(dim=0) + 1
-    return torch.where(hot, around.mean(dim=0), frame) if hot.sum() < 0.005 * hot.numel() else frame
+    around = [frame.roll(step, axis) for step in (-1, 1) for axis in (0, 1)]
+    hot = frame > 2 * reduce(torch.maximum, around) + 1
+    if not 0 < hot.sum() < 0.005 * hot.numel():
+        return frame
+    return torch.where(hot, sum(around) / 4, frame)
+
+
+def _usable(clipped: Tensor, binning: int) -> Tensor:
+    if not clipped.any():
+        return ~clipped[::binning, ::binning]
+    return max_pool2d(clipped[None].float(), binning, ceil_mode=True)[0] == 0
 
 
 def _clipped(raw: Tensor) -> Tensor:
@@ -138,4 +149,4 @@ def _clipped(raw: Tensor) -> Tensor:
     at_top = raw == top
     just_below = (raw > 0.97 * top).sum() - at_top.sum()
     piled = at_top.sum() > 4 + just_below and top > 1.05 * raw.mean()
-    return (at_top & piled).float()
+    return at_top & piled

@@ -13,7 +13,7 @@ from torch import Tensor
 from .grid import Grid, block_mean
 from .prior import Prior
 
-_LOW_MODES = 600
+_FEWEST_LOW_MODES, _MOST_LOW_MODES = 600, 1600
 _DAMPING = 1e-3
 
 
@@ -47,10 +47,11 @@ class Scaling:
             self._scale[0] *= grid.f2 > held_below**2
             return
 
-        low = _LowModes(grid, min(_LOW_MODES, grid.size // 8))
+        low = _LowModes(
+            grid, min(max(_FEWEST_LOW_MODES, grid.size // 100), _MOST_LOW_MODES, grid.size // 8)
+        )
         weak = response[0][:, low.pick(grid.ring)]
-        weights = lever**2 / (lever**2).sum() / trust.mean((1, 2))
-        hessian = (weak.T @ weak) * low.product(grid.padded(torch.tensordot(weights, trust, 1)))
+        hessian = (weak.T @ weak) * low.product(grid.padded(trust))
         hessian += low.gradient_product(prior.stiffness[0])
         # The detail that can be seen to move lies around where the sample has slopes.
         detail = block_mean(1 / grid.seen(prior.stiffness[0]), 16)

@@ -32,7 +32,7 @@ _SURROUNDINGS = 16  # in units of λ/2NA
 # The share of an object's contrast that the fit must leave for a new try, and for doubt to remain.
 _TRY_ABOVE, _DOUBT_ABOVE = 0.04, 0.15
 # One that the border cuts fits poorly in any case.
-_CUT_ABOVE = 0.2
+_CUT_ABOVE = 0.3
 _STEEP_SHARE = 0.2  # of the slope that the objective passes
 _PROJECTIONS = 16
 # Radii, in units of a dome's.
@@ -179,7 +179,7 @@ class _View:
         frames, estimate = self._planes.frames, self._estimate
         left = torch.zeros_like(estimate.dust)
         for frame, image in zip(frames, self.model.images(estimate.sample), strict=True):
-            seen = self._grid.seen(image) * (1 + estimate.dust)
+            seen = image * (1 + estimate.dust)
             left += (seen / seen.mean() - frame).square_()
         contrast = (frames - frames.mean(0)).square_().sum(0)
         return torch.stack([left - left[::4, ::4].median(), contrast]).cpu().numpy()

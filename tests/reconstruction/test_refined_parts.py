@@ -28,7 +28,7 @@ def beam(planes, tilt=(0.0, 0.0), condenser_na=0.0):
 def model_images(phase, absorption, z_um, beam):
     grid = Grid(phase.shape, phase.shape, OPTICS.pixel_um, CPU)
     sample = torch.tensor(np.stack([phase, absorption]), dtype=torch.float32)
-    return torch.stack(list(WaveModel(grid, z_um, OPTICS, beam).images(sample))).numpy()
+    return WaveModel(grid, z_um, OPTICS, beam).images(sample).numpy()
 
 
 @given(SIDES, SIDES)
