@@ -64,16 +64,16 @@ def best_dome(field: NDArray[np.complexfloating], rim: Rim, resolution: float) -
     rings = scipy.ndimage.map_coordinates(field, places, order=1)
     areas = 2 * math.pi * radius**2 * radii * step / _SPOKES
     profile, light = rings.sum(1) * areas, (abs(rings) ** 2).sum(1) * areas
-    lit = (rings != 0).sum(1) * areas
 
     steepest = math.pi / resolution * radius
     highest = min(_HIGHEST_RAD, 1.5 * steepest * scales[-1])
     heights = np.arange(-highest, highest, _HEIGHT_STEP_RAD)
     shapes = (1 - (radii / scales[:, None]) ** 2).clip(0) ** _POWERS[:, None, None]
-    overlaps = _overlaps(heights, shapes, profile)
+    overlaps, lost = _overlaps_and_losses(heights, shapes, radii, profile, steepest)
     # Least squares, against a dome that has lost the light of its steepest part.
-    scores = abs(overlaps) + _lost(heights / steepest, shapes, step, lit) / 2
-    scores[:, 1:] -= _SPHERE_FAVOUR * (lit @ (radii < 1))
+    seen_area = math.pi * radius**2 * (rings != 0)[radii < 1].mean()
+    scores = abs(overlaps) + lost * seen_area / 2
+    scores[:, 1:] -= _SPHERE_FAVOUR * seen_area
     best = height, power, scale = np.unravel_index(scores.argmax(), scores.shape)
 
     within = radii < scales[scale]
@@ -83,26 +83,32 @@ def best_dome(field: NDArray[np.complexfloating], rim: Rim, resolution: float) -
     return Dome(centre, axes / scales[scale], float(heights[height]), float(_POWERS[power]))
 
 
-def _lost(heights: Array, shapes: Array, step: float, areas: Array) -> Array:
-    """(height, power, scale): about the area where the slope is above 1."""
-    slopes = _outer(heights, np.gradient(shapes, step, axis=-1))
-    passed = slopes.square_().square_().square_().add_(1).reciprocal_()
-    return areas.sum() - (passed @ torch.tensor(areas).float()).numpy()
+def _overlaps_and_losses(
+    heights: Array,
+    shapes: Array,
+    radii: Array,
+    profile: NDArray[np.complexfloating],
+    steepest: float,
+) -> tuple[NDArray[np.complexfloating], Array]:
+    """Two arrays of (height, power, scale): Σ profile · exp(−i · phase), and the light that the
+    dome sends past the objective, which passes slopes up to `steepest`. That is a share of
+    the light on the unit disc.
 
-
-def _outer(heights: Array, shapes: Array) -> torch.Tensor:
-    """In torch's single precision, where the search is many times as fast."""
-    return torch.tensor(heights).float()[:, None, None, None] * torch.tensor(shapes).float()
-
-
-def _overlaps(
-    heights: Array, shapes: Array, profile: NDArray[np.complexfloating]
-) -> NDArray[np.complexfloating]:
-    """(height, power, scale): Σ profile · exp(−i · height · shape)."""
-    phases = _outer(heights, shapes)
+    In torch's single precision, where the search is many times as fast.
+    """
+    phases = torch.tensor(heights).float()[:, None, None, None] * torch.tensor(shapes).float()
+    even, odd = phases.cos(), phases.sin_()
     parts = torch.view_as_real(torch.tensor(profile, dtype=torch.complex64))
-    even, odd = (torch.view_as_complex(wave @ parts) for wave in (phases.cos(), phases.sin()))
-    return (even - 1j * odd).numpy()
+    overlaps = torch.view_as_complex(even @ parts) - 1j * torch.view_as_complex(odd @ parts)
+    # What passes of the scattered wave follows from its Hankel transform.
+    count = math.ceil(steepest * radii[-1] / 2) + 8
+    k = (np.arange(count) + 0.5) * steepest / count
+    rings = radii * radii[1]
+    hankel = scipy.special.j0(radii[:, None] * k) * rings[:, None] * np.sqrt(k * steepest / count)
+    hankel, rings = torch.tensor(hankel).float(), torch.tensor(rings).float()
+    even -= 1
+    passed = (even @ hankel).square_().sum(-1) + (odd @ hankel).square_().sum(-1)
+    return overlaps.numpy(), 2 * (-2 * (even @ rings) - passed).numpy()
 
 
 def _ellipse(rim: Rim) -> tuple[Array, Array] | None:

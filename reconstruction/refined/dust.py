@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ...optics import Optics
-from .grid import Grid, continued, hartley, smoothed
+from .grid import Grid, block_mean, continued, hartley, smoothed
 from .misfit import Misfit
 from .noise import Noise
 from .planes import Planes
@@ -12,7 +12,8 @@ from .planes import Planes
 # On a clean camera, the dust may have this share of the variance that the data could detect.
 _CLEAN_DUST_SHARE = 0.05
 # Dust is plain where the planes share this many times the power that they differ by.
-_PLAIN_ABOVE = 3
+_PLAIN_ABOVE = 8
+_SURROUNDINGS = 8
 
 
 def plain_dust(planes: Planes, optics: Optics) -> Tensor:
@@ -24,6 +25,10 @@ def plain_dust(planes: Planes, optics: Optics) -> Tensor:
     wide = grid.seen(hartley(hartley(continued(shared, grid.shape)) * wide_share))
     power = smoothed((shared - wide) ** 2, 2)
     spread = smoothed((frames - shared).square_().mean(0), 2)
+    # The middle of a dark object holds still too, but its surroundings do not.
+    spread = torch.maximum(spread, block_mean(spread, _SURROUNDINGS)).clamp_(
+        min=float(spread.mean())
+    )
     plainness = (1 - (_PLAIN_ABOVE * spread / (power + 1e-12)) ** 2).clamp_(min=0)
     return (plainness * (shared - wide) / wide.clamp(min=0.1)).clamp(min=-0.9)
 

@@ -19,8 +19,7 @@ _SUSPECT_BELOW = 0.9
 # Another list must explain this much, and leave at most this share of what the given one leaves.
 _CONVINCING, _MOST_LEFT = 0.5, 0.7
 # How long the walk from frame to frame may be in a better order, as a share of the given one.
-_SHORTER, _FAR_SHORTER = 0.95, 0.7
-_NOTHING_EXPLAINED = 0.1
+_SHORTER = 0.95
 # Of the steepest slope that the objective passes.
 _MOST_USUAL_SLOPE = 0.3
 # Real stacks span this range of χ at the objective's cutoff.
@@ -54,10 +53,8 @@ def refuse_mistaken_z(
     given = np.argsort(planes.z_um)
     order, shortened = _smoothest_order(planes.frames, given)
     moved = order[np.argsort(given)].tolist()
-    hopeless = explained < _NOTHING_EXPLAINED and shortened < _FAR_SHORTER
-    if hopeless or (
-        shortened < _SHORTER
-        and fits_better(replace(planes, frames=planes.frames[moved], usable=planes.usable[moved]))
+    if shortened < _SHORTER and fits_better(
+        replace(planes, frames=planes.frames[moved], usable=planes.usable[moved])
     ):
         numbers = [measurement.z_um.tolist().index(planes.z_um[slot]) + 1 for slot in order]
         raise InputError(

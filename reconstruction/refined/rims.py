@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.floating]
 
-# In units of (λ/2NA)². Debris out of focus leaves dark rings round smaller spots.
-_LEAST_AREA = 6
+# In units of (λ/2NA)². Debris out of focus leaves dark rings round small spots, but
+# not black ones.
+_LEAST_AREA, _LEAST_AREA_IN_BLACK = 6, 1.5
+# Amplitudes, relative to their surroundings.
+BLACK, CLEAR, FAINT = 0.5, 0.75, 0.88
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,15 @@ class Rim:
 def find_rims(amplitude: Array, level: float, resolution: float) -> list[Rim]:
     """Rims that are darker than `level` all round. `resolution` is λ/2NA in pixels."""
     dark = amplitude < level
+    least = (_LEAST_AREA if level > BLACK else _LEAST_AREA_IN_BLACK) * resolution**2
     # Most samples stop here, and never wait for SciPy's image functions to load.
-    if dark.sum() < _LEAST_AREA * resolution**2:
+    if dark.sum() < least:
         return []
     labels = np.empty(dark.shape, np.int32)
     scipy.ndimage.label(~dark, output=labels)
     areas, reach, rims = np.bincount(labels.ravel()), math.ceil(1.5 * resolution), []
     for label, box in enumerate(scipy.ndimage.find_objects(labels), start=1):
-        if _LEAST_AREA * resolution**2 < areas[label] < 0.5 * labels.size:
+        if least < areas[label] < 0.5 * labels.size:
             box = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
             inside, corner = labels[box] == label, [side.start for side in box]
             wall = scipy.ndimage.binary_dilation(inside, iterations=reach) & dark[box]

@@ -16,25 +16,24 @@ from torch import Tensor
 
 from ...optics import Optics, Progress
 from .beam import Beam
-from .condenser import guess_condenser_na
 from .domes import Dome, best_dome
 from .dust import plain_dust
 from .fit import Fit, refit
 from .grid import block_mean
 from .objective import Estimate
 from .planes import Planes
-from .rims import Array, Rim, find_rims
+from .rims import BLACK, CLEAR, FAINT, Array, Rim, find_rims
 from .wave import WaveModel
 
-# Amplitudes, relative to their surroundings.
-_BLACK_RIM, _CLEAR_RIM, _FAINT_RIM = 0.5, 0.75, 0.88
 _SURROUNDINGS = 16  # in units of λ/2NA
 # The share of an object's contrast that the fit must leave for a new try, and for doubt to remain.
 _TRY_ABOVE, _DOUBT_ABOVE = 0.04, 0.15
 # One that the border cuts fits poorly in any case.
 _CUT_ABOVE = 0.3
 _STEEP_SHARE = 0.2  # of the slope that the objective passes
+_FAR_OFF = 0.9  # of the contrast explained
 _PROJECTIONS = 16
+_NARROW_NA, _CONDENSER_SHARES = 0.02, (1, 0.5, 0.1)
 # Radii, in units of a dome's.
 _CAP, _REPLACED, _AROUND = 0.7, 1.3, 1.7
 _SUBPIXELS = (np.argwhere(np.ones((3, 3))) - 1) / 3
@@ -51,16 +50,20 @@ class Turns:
 def with_lost_turns(
     start: Fit, planes: Planes, optics: Optics, progress: Progress
 ) -> tuple[Fit, Turns]:
-    before = source = _View(planes, optics, start.estimate)
-    if before.ill_fitted(_TRY_ABOVE, _CUT_ABOVE):
-        progress.update(0, "Following steep rims")
-        source, field = _freed(planes, optics, start.estimate, progress)
-    elif before.steep_rims():
-        field = before.field
-    else:
+    before = _View(planes, optics, start.estimate)
+    # A fit that is far off may have smeared its rims, which the frame in focus still shows.
+    shown = (
+        planes.frames[0].clamp(min=0).sqrt()
+        if start.agreement.explained < _FAR_OFF
+        else before.field
+    )
+    if not (before.whole_rims(shown, BLACK, CLEAR) or before.ill_fitted(_TRY_ABOVE, _CUT_ABOVE)):
         return start, Turns([], [])
+    progress.update(0, "Following steep rims")
+    source, field = _freed(planes, optics, start.estimate, progress)
     domes = source.domes(field)
-    lifted = suspects = [dome for dome in domes if source.lost_rad(dome) > math.pi]
+    suspects = [dome for dome in domes if source.lost_rad(dome) > math.pi]
+    lifted = [dome for dome in domes if dome in suspects or before.left_at(dome) > _DOUBT_ABOVE]
     found, after = start, before
     while lifted:
         found = refit(planes, optics, source.with_domes(lifted, field), progress)
@@ -72,10 +75,10 @@ def with_lost_turns(
 
     # Where some objects lost turns, others of their kind need little to be doubted.
     shares = (_TRY_ABOVE, _TRY_ABOVE) if suspects else (_DOUBT_ABOVE, _CUT_ABOVE)
-    rims = after.ill_fitted(*shares) or after.steep_rims()
+    rims = after.ill_fitted(*shares) or after.steep_rims() or after.whole_rims(after.field, BLACK)
     doubtful = [dome.centre for dome in suspects if dome not in lifted]
     doubtful += [rim.middle for rim in rims if not _holds(domes, rim)]
-    return found, Turns([dome.centre for dome in lifted], doubtful)
+    return found, Turns([dome.centre for dome in suspects if dome in lifted], doubtful)
 
 
 def _freed(
@@ -83,9 +86,10 @@ def _freed(
 ) -> tuple["_View", Tensor]:
     """The field that the frames ask for. A stuck fit may have blamed the dust and the beam."""
     dust, still = plain_dust(planes, optics), torch.zeros_like(stuck.beam.wobble_um)
-    plain = Beam(still[0], still, guess_condenser_na(planes.halved(), optics))
+    na = abs(stuck.beam.condenser_na)
+    shares = _CONDENSER_SHARES if optics.na_illumination is None and na > _NARROW_NA else (1,)
     tries = []
-    for beam in (stuck.beam, plain):
+    for beam in (stuck.beam, *(Beam(still[0], still, share * na) for share in shares)):
         view = _View(planes, optics, replace(stuck, dust=dust, beam=beam))
         frames = planes.frames / (1 + dust)
         tries.append(
@@ -111,13 +115,16 @@ class _View:
         """The walled places where more than this share of the contrast is left."""
         return [
             rim
-            for rim in self._rims(self.field, _FAINT_RIM)
+            for rim in self._rims(self.field, FAINT)
             if self._left(np.concatenate([rim.inside, rim.wall])) > (if_cut if rim.cut else share)
         ]
 
+    def whole_rims(self, field: Tensor, *levels: float) -> list[Rim]:
+        return [rim for rim in self._rims(field, *levels) if not rim.cut]
+
     def steep_rims(self) -> list[Rim]:
         """Whole, clear rims that are dark because the phase is steep, and not by absorbing."""
-        if not (rims := [rim for rim in self._rims(self.field, _CLEAR_RIM) if not rim.cut]):
+        if not (rims := self.whole_rims(self.field, CLEAR)):
             return []
         slopes = np.hypot(*np.gradient(self._grid.seen(self._estimate.sample[0]).cpu().numpy()))
         least = _STEEP_SHARE * math.pi / self._resolution
@@ -131,15 +138,14 @@ class _View:
         seen = self._grid.seen(field)
         seen = (seen / seen.abs().median()).cpu().numpy()
         domes: list[Dome] = []
-        for rim in self._rims(field, _BLACK_RIM, _CLEAR_RIM, _FAINT_RIM):
+        for rim in self._rims(field, BLACK, CLEAR, FAINT):
             if not _holds(domes, rim) and (dome := best_dome(seen, rim, self._resolution)):
                 domes.append(dome)
-        return domes
+        zones = ((0, _CAP), (_REPLACED, _AROUND))
+        return [d for d in domes if all(len(d.pixels(self._grid.sensor, *zone)) for zone in zones)]
 
     def lost_rad(self, dome: Dome) -> float:
         cap = dome.pixels(self._grid.sensor, 0, _CAP)
-        if not len(cap) or not len(dome.pixels(self._grid.sensor, _REPLACED, _AROUND)):
-            return 0.0
         fitted = self._estimate.sample[0, *cap.T] - self._floor(dome)[0]
         return float(abs(np.median(dome.phase_at(cap) - fitted.cpu().numpy())))
 

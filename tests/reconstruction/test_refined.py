@@ -264,7 +264,15 @@ def test_a_smooth_bump_keeps_its_height_in_lamp_light_on_a_dusty_camera():
     assert result.phase[64, 64] == pytest.approx(scene.phase[64, 64], rel=0.015)
 
 
+def test_a_dark_sample_is_not_taken_for_dust():
+    shade, z_um = waves.blobs((96, 96), np.random.default_rng(0), 8, 8), [-8, -4, -2, 0, 2, 4, 8]
+    stack = np.random.default_rng(0).poisson(1000 * waves.render(shade / 2, z_um, OPTICS, shade))
+    assert phase_mse(reconstruct(stack, z_um, OPTICS).absorption, shade) < 3e-4
+
+
 def test_dust_does_not_hide_a_weak_sample():
-    scene, result = refined(Recipe("faint_bacteria", photons=2e4, dust=True))
+    scene, result = refined(
+        Recipe(lambda canvas: 0.3 * np.array(canvas.bacteria()), photons=2e4, dust=True)
+    )
     assert result.quality["explained"] > 0.9
     assert phase_mse(result.phase, scene.phase) < 0.1 * scene.phase.var()

@@ -4,6 +4,7 @@ The sample is twice as wide as the sensor and sampled twice as finely. Lamp ligh
 source points, each through its own shifted pupil, and pixels integrate over their area.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -91,17 +92,25 @@ class Canvas:
         phase = 0.35 * self.ellipsoids(9000, (1, 2), stretch=3)
         return phase, 0 * phase
 
-    def faint_bacteria(self):
-        return 0.3 * self.bacteria()[0], np.zeros((self.size,) * 2)
-
     def steps(self):
         """An etched target: flat terraces with sharp edges."""
         phase = 0.8 * ndimage.gaussian_filter(np.round(0.7 * self.texture(5)), 1.5)
         return phase, 0 * phase
 
-    def bump(self):
+    def three_beads(self, height, radius_um):
+        """All within the sensor's view. They may touch."""
+        reach, centres = self.width_um / 4 - 1.2 * radius_um, []
+        while len(centres) < 3:
+            centre = self.rng.uniform(-reach, reach, 2)
+            if all(np.hypot(*(centre - other)) > 2 * radius_um for other in centres):
+                centres.append(centre)
+        r2 = [(self.axis_um[:, None] - y) ** 2 + (self.axis_um - x) ** 2 for y, x in centres]
+        phase = height * np.sqrt(np.maximum(1 - np.min(r2, axis=0) / radius_um**2, 0))
+        return phase, 0 * phase
+
+    def bump(self, sigmas_across=10):
         r2 = self.axis_um[:, None] ** 2 + self.axis_um**2
-        phase = np.exp(-r2 / (2 * (self.width_um / 20) ** 2))
+        phase = np.exp(-r2 / (2 * (self.width_um / 2 / sigmas_across) ** 2))
         return phase, 0 * phase
 
     def picture(self):
@@ -112,7 +121,7 @@ class Canvas:
 
 @dataclass(frozen=True)
 class Recipe:
-    sample: str = "cells"
+    sample: str | Callable = "cells"  # a method of `Canvas`, or a function of one
     z_um: tuple = EXPONENTIAL_UM
     optics: Optics = field(default_factory=lambda: Optics(0.65, 0.31, 0.5))
     condenser_na: float = 0.0
@@ -161,7 +170,8 @@ HELD_OUT_RECIPES = {
 def render(recipe, sensor=256, seed=0):
     sensor = recipe.sensor or sensor
     canvas = Canvas(sensor, recipe.optics.pixel_um, seed)
-    phase, absorption = getattr(canvas, recipe.sample)()
+    draw = recipe.sample if callable(recipe.sample) else getattr(Canvas, recipe.sample)
+    phase, absorption = draw(canvas)
     r2 = canvas.axis_um[:, None] ** 2 + canvas.axis_um**2
     beam = np.pi * r2 / (recipe.optics.medium_wavelength_um * recipe.beam_radius_um)
     spectrum = fft.fft2(np.exp(1j * (phase + beam) - absorption).astype(np.complex64))
