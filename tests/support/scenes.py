@@ -156,7 +156,7 @@ RECIPES = {
         sensor=100,
     ),
 }
-# No setting of the fit was chosen by looking at these.
+# The model and the prior were made without these. Only the fit's effort was set on them too.
 HELD_OUT_RECIPES = {
     "bacteria under oil": Recipe(
         "bacteria", (-8, -3, -1, 0, 1, 3, 8), Optics(0.53, 0.13, 1.25, immersion_index=1.515)
