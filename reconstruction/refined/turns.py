@@ -65,13 +65,15 @@ def with_lost_turns(
     suspects = [dome for dome in domes if source.lost_rad(dome) > math.pi]
     lifted = [dome for dome in domes if dome in suspects or before.left_at(dome) > _DOUBT_ABOVE]
     found, after = start, before
-    while lifted:
+    # Those that fit worse are left out of a second try. Any that fail then stay, in doubt.
+    for _ in range(2 if lifted else 0):
         found = refit(planes, optics, source.with_domes(lifted, field), progress)
-        after = _View(planes, optics, found.estimate)
-        kept = [d for d in lifted if after.left_at(d) < max(before.left_at(d), _TRY_ABOVE)]
-        if kept == lifted:
+        after, tried = _View(planes, optics, found.estimate), lifted
+        lifted = [d for d in tried if after.left_at(d) < max(before.left_at(d), _TRY_ABOVE)]
+        if not lifted:
+            found, after = start, before
+        if lifted in (tried, []):
             break
-        found, after, lifted = start, before, kept
 
     # Where some objects lost turns, others of their kind need little to be doubted.
     shares = (_TRY_ABOVE, _TRY_ABOVE) if suspects else (_DOUBT_ABOVE, _CUT_ABOVE)
