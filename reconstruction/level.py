@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .gp_tie.grid import block_means
+from .thumbnails import block_means, weighted_median
 
 _THUMBNAIL_SIDE = 64
 _ITERATIONS = 20
@@ -25,10 +25,10 @@ def levelled(phase: Tensor, absorption: Tensor, *, periodic: bool) -> tuple[Tens
         (torch.arange(side, device=phase.device) - (step - 1) / 2) / step
         for side, step in zip(phase.shape, block, strict=True)
     )
-    offset = _median(heights - places @ tilt, flatness)
+    offset = weighted_median(heights - places @ tilt, flatness)
     return (
         phase - (offset + tilt[0] * y[:, None]) - tilt[1] * x,
-        absorption - _median(shade[lit], flatness),
+        absorption - weighted_median(shade[lit], flatness),
     )
 
 
@@ -41,8 +41,8 @@ def _tilt(heights: Tensor, places: Tensor, slopes: Tensor) -> Tensor:
     # Heights far apart fix a tilt much better than slopes do.
     for _ in range(_ITERATIONS // 2):
         rest = heights - places @ background
-        off = (rest - _median(rest, flatness)).abs()
-        closeness = 1 / (1 + (off / (_median(off, flatness) + 1e-9)) ** 2) ** 2
+        off = (rest - weighted_median(rest, flatness)).abs()
+        closeness = 1 / (1 + (off / (weighted_median(off, flatness) + 1e-9)) ** 2) ** 2
         background = _plane_slopes(heights, places, flatness * closeness)
     overall = _plane_slopes(heights, places, torch.ones_like(heights))
     tilts = torch.stack([background, commonest, overall])
@@ -66,8 +66,3 @@ def _flatness(slopes: Tensor) -> Tensor:
     power = slopes.square().sum(dim=1)
     weights = (1 + power / (power.quantile(_BACKGROUND_SHARE) + 1e-20)) ** -2
     return weights / weights.sum()
-
-
-def _median(values: Tensor, weights: Tensor) -> Tensor:
-    ordered, order = values.sort()
-    return ordered[(weights[order].cumsum(0) < 0.5).sum()]

@@ -14,7 +14,8 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
-from .grid import Grid, block_means
+from ..thumbnails import block_means, weighted_median
+from .grid import Grid
 from .modes import background_modes
 
 _ITERATIONS = 4
@@ -61,7 +62,7 @@ class Background:
         thumbnail = block_means(phase, self._block).cpu().numpy()
         amounts, trust = self._fit(self._slopes_of(thumbnail), noise)
         levelled = thumbnail[:-1, :-1] - (self._small_y * amounts) @ self._small_x
-        level = _weighted_median(levelled.ravel(), trust)
+        level = float(weighted_median(*map(torch.from_numpy, (levelled.ravel(), trust))))
         scales = torch.from_numpy(np.append(amounts, level)).to(phase.device, torch.float32)
         return phase.contiguous().addmm_(self._along_y * scales, self._along_x, alpha=-1)
 
@@ -102,9 +103,3 @@ class Background:
 
 def _blur(size: int) -> Small:
     return np.eye(size) + _NEIGHBOUR_SHARE * (np.eye(size, k=1) + np.eye(size, k=-1))
-
-
-def _weighted_median(values: Small, weights: Small) -> float:
-    order = values.argsort()
-    share = weights[order].cumsum()
-    return float(values[order[share.searchsorted(share[-1] / 2)]])

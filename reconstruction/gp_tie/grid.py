@@ -60,12 +60,6 @@ def inverse_transform(spectrum: torch.Tensor, width: int) -> torch.Tensor:
     return torch.fft.irfft(torch.fft.ifft(spectrum).mT.contiguous(), n=width)
 
 
-def block_means(image: torch.Tensor, block: tuple[int, int]) -> torch.Tensor:
-    """A thumbnail; rows and columns that do not fill a block are left out."""
-    rows = image.unfold(0, block[0], block[0]).sum(-1)
-    return rows.unfold(1, block[1], block[1]).sum(-1) / math.prod(block)
-
-
 def fast_size(side: int, multiple: int) -> int:
     """The next size with only small prime factors (SciPy's finder costs 0.2 s to import)."""
     count = 2 * math.ceil(side / multiple / 2)

@@ -8,7 +8,8 @@ import torch
 from ...optics import InputError, PhaseResult
 from ..frames import BlankCheck, middle
 from ..quality import white_noise
-from .grid import block_means, inverse_transform, transform
+from ..thumbnails import block_means
+from .grid import inverse_transform, transform
 from .noise import pixel_noise
 from .prepared import Prepared
 
