@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..optics import InputError, Optics
 from .frames import BlankCheck, FrameCorrector, Stack, checked_shape
+from .repeats import Repeats
 
 # Dividing by the empty field is damped where it is darker than this share of its mean.
 _DARK_BACKGROUND = 0.02
@@ -35,6 +36,7 @@ class Measurement:
         self.optics = optics
         self.periodic = periodic
         self.device = device
+        self.repeats = Repeats(stack)
         self._background = None if background is None else _per_plane(background, self.shape)
         self._correct = FrameCorrector(self.shape[1:], dark, flat, device)
 
@@ -43,6 +45,7 @@ class Measurement:
 
     def corrected(self, raw: Any, plane: int) -> torch.Tensor:
         frame = self._correct(raw, plane)
+        self.repeats.note(plane, raw)
         if self._background is None:
             return frame
         empty = self._correct(self._background[plane], plane)

@@ -71,5 +71,6 @@ def reconstruct(
     measurement.z_um = (measurement.z_um - found["focus_um"]) * (-1 if flip_z else 1)
     solver = import_module(METHODS[method], __package__)
     result = with_explained(solver.solve(measurement, progress or Progress()), measurement)
+    notes += measurement.repeats.notes(measurement.z_um)
     used = {**found, "flip_z": flip_z, "background": background is not None}
     return replace(result, parameters=result.parameters | used, notes=notes + result.notes)

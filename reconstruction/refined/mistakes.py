@@ -102,4 +102,4 @@ def _smoothest_order(
             )
     order = min(np.array(chains[0]), np.array(chains[0][::-1]), key=lambda o: (o != given).sum())
     lengths = [distance[each[:-1], each[1:]].sum() for each in (order, given)]
-    return order, float(lengths[0] / lengths[1])
+    return order, float(lengths[0] / lengths[1]) if lengths[1] else 1.0

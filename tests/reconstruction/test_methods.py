@@ -162,3 +162,23 @@ def test_levelling_goes_by_the_background_and_not_by_a_large_object(down, across
     tilted = torch.tensor(cell + offset + down * y + across * x, dtype=torch.float32)
     phase, _ = levelled(tilted, torch.zeros_like(tilted), periodic=False)
     np.testing.assert_allclose(phase, cell, atol=0.01)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_copied_planes_are_named(method):
+    counts = np.random.default_rng(0).poisson(2000 * STACK)
+    with pytest.raises(InputError, match="Every plane is the very same picture"):
+        reconstruct(counts[[2] * len(Z_UM)], Z_UM, OPTICS, method=method)
+
+
+def test_one_copied_plane_gets_a_note():
+    counts = np.random.default_rng(0).poisson(2000 * STACK)
+    assert not reconstruct(counts, Z_UM, OPTICS, method="gp-tie").notes
+    counts[6] = counts[5]
+    assert "Planes 6 and 7" in reconstruct(counts, Z_UM, OPTICS, method="gp-tie").notes[0]
+
+
+def test_a_kept_solver_is_not_used_for_other_optics():
+    first = reconstruct(STACK, Z_UM, OPTICS, method="gp-tie").phase
+    doubled = reconstruct(STACK, Z_UM, replace(OPTICS, wavelength_um=0.325), method="gp-tie").phase
+    assert doubled.max() == pytest.approx(2 * first.max(), rel=0.05)
