@@ -2,20 +2,23 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QGridLayout, QProgressBar, QWidget
 
 from ..optics import Cancelled, Progress
 from .controls import Message, button
-from .threads import GuiThread, Newest, Signal, plain_message
+from .threads import GuiThread, Signal, plain_message
 from .wording import duration
 
 T = TypeVar("T")
 Submit = Callable[[Callable[[], None]], None]
 
 BAR_STEPS = 1000
+PROGRESS_MS = 150  # each change repaints the whole window
 ESTIMATE_AFTER_S = 10
 
 
@@ -39,6 +42,9 @@ class Job(QWidget):
         self._paced_from: tuple[float, float] | None = None  # a time, and the share done by then
         self._gui = gui
         self._progress = Progress()
+        self._reported: deque[tuple[float, str]] = deque()
+        self._ticks = QTimer(self)
+        self._ticks.timeout.connect(self._show_progress)
         self._idle = threading.Event()
         self._idle.set()
         layout = QGridLayout(self)
@@ -56,7 +62,8 @@ class Job(QWidget):
         submit: Submit = in_new_thread,
     ) -> None:
         """`work` runs in another thread; `on_done` runs in the window's and returns what to say."""
-        self._progress = progress = Progress(Newest(self._gui, self._show_progress))
+        self._reported = reported = deque(maxlen=1)
+        self._progress = progress = Progress(lambda *news: reported.append(news))
         self._idle.clear()
 
         def attempt() -> None:
@@ -90,8 +97,9 @@ class Job(QWidget):
     def why_busy(self) -> str | None:
         return f"{self.name} is running." if self.running else None
 
-    def _show_progress(self, fraction: float, text: str) -> None:
-        if self.running and not self._progress.cancelled:
+    def _show_progress(self) -> None:
+        if self._reported and not self._progress.cancelled:
+            fraction, text = self._reported.pop()
             self._bar.setFormat(f"%p%{self._time_left(fraction)}")
             self._bar.setValue(round(fraction * BAR_STEPS))
             self.message.say(text or f"{self.name} is running.")
@@ -116,6 +124,7 @@ class Job(QWidget):
 
     def _set_running(self, running: bool) -> None:
         self.running = running
+        self._ticks.start(PROGRESS_MS) if running else self._ticks.stop()
         self._bar.setVisible(running)
         self.stop_button.setVisible(running)
         self.changed.emit()

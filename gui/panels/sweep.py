@@ -21,7 +21,7 @@ from ..controls import Message, PathField, button, line, number, row
 from ..places import default_folder, open_on_desktop, unused_path, view_in_own_window
 from ..plots import Plot
 from ..session import Session
-from ..threads import Newest, Signal
+from ..threads import Signal
 from ..workspace import Workspace
 from .panel import BenchPanel
 
@@ -57,6 +57,8 @@ class SweepPanel(BenchPanel):
         self.watch = SweepWatch()
         self._plotted: LatestPair | None = None
         self._began_at: float | None = None
+        self._unshown: deque[tuple[LatestPair, Calibration]] = deque(maxlen=1)
+        workspace.changed.connect(self._show_pair)
 
         self.form.addRow("Run", row(self.run, self.new))
         self.form.addRow("Patterns", self.patterns)
@@ -133,13 +135,12 @@ class SweepPanel(BenchPanel):
         path, folder, count = self.run.required(), self.patterns.path, int(self.count.value())
         photons = tuple(level.value() for level in self.levels if level.value())
         notes, command = self.notes.text(), self.notify.text().strip()
-        show_pair = Newest(self.workspace.gui, self._show_pair)
         calibration: Calibration | None = None
 
         def on_pair(pair: LatestPair) -> None:
             nonlocal calibration
             calibration = calibration or Calibration.from_json(SweepRun(path).calibration)
-            show_pair(pair, calibration)
+            self._unshown.append((pair, calibration))
 
         def work(bench: Bench, progress: Progress) -> SweepSummary:
             plan = SweepPlan()  # the run's own record is what a resumed sweep goes by
@@ -160,7 +161,11 @@ class SweepPanel(BenchPanel):
         self.session.run_job(self.job, work, str)
         self.started.emit(path)
 
-    def _show_pair(self, pair: LatestPair, calibration: Calibration) -> None:
+    def _show_pair(self) -> None:
+        """A few times a second, so that painting takes little from the night's work."""
+        if not self._unshown:
+            return
+        pair, calibration = self._unshown.pop()
         geometry, slm = calibration.geometry, calibration.slm
         assert geometry is not None and slm is not None
         phase = np.asarray(slm.phase_rad, np.float32)[pair.pattern]
