@@ -6,6 +6,7 @@ Each cell is a process of its own. A command is timed from start to exit. A scri
 timed after the same job has run on the small input, so that imports are left out.
 """
 
+import math
 import os
 import shutil
 import sys
@@ -23,6 +24,7 @@ SCRIPTS, CLICKS = "feature_scripts", "feature_clicks"
 FRAMES, PAIRS = "9×{0.frame[0]}×{0.frame[1]}", "{0.pairs:,} pairs"
 GEOMETRY = "--z-um ../z.txt --wavelength-nm 650 --pixel-um 0.31 --na 0.5 -o phase.tif"
 RUN = "../pairs.ome.zarr"
+PATIENCE_S = 60  # for a peer
 
 
 class Feature(NamedTuple):
@@ -68,12 +70,12 @@ STARTS = {
     "`plan`": ([*PHASESCOPE, "plan"], "import matplotlib.figure, pydantic"),
     "`check --bench sim`": ([*PHASESCOPE, "check", "--bench=sim"], "import torch, pymmcore_plus"),
     "`demo --no-viewer`": ([*PHASESCOPE, "demo", "--no-viewer"], "import torch, pymmcore_plus"),
-    "`gui`, to its first picture": (
+    "`gui`, until it is drawn": (
         [
             sys.executable,
             "-c",
-            "from phasescope.gui.window import open_window;"
-            f"viewer = open_window('sim').workspace.viewer{FIRST_PAINT}",
+            "import os, phasescope.cli.app as app, phasescope.gui.event_loop as loop;"
+            "loop.run_event_loop = lambda: os._exit(0); app.main(['gui'])",
         ],
         f"import torch, pymmcore_plus, napari; viewer = napari.Viewer(){FIRST_PAINT}",
     ),
@@ -104,10 +106,10 @@ def time_cell(module, job_name, feature, root, size_name):
     os._exit(0)
 
 
-def cell(module, job_name, feature, root, size_name):
+def cell(module, job_name, feature, root, size_name, most_s=math.inf):
     command = [sys.executable, __file__, "--cell", module, job_name, feature, root, size_name]
-    cost = process_cost(command, root)
-    return cost._replace(seconds=float(cost.printed.split()[-1]))
+    cost = process_cost(command, root, most_s)
+    return cost and cost._replace(seconds=float(cost.printed.split()[-1]))
 
 
 def feature_row(name, root, size_name):
@@ -120,9 +122,10 @@ def feature_row(name, root, size_name):
     if feature.command:
         words = feature.command.format(size).split()
         command = process_cost([*PHASESCOPE, *words], emptied(root / size_name / "out"))
-    beside = cell(feature.modules[0], feature.beside, name, root, size_name)
+    beside = cell(feature.modules[0], feature.beside, name, root, size_name, PATIENCE_S)
     ours = script if SCRIPTS in feature.modules else click
-    ratio = f"{ours.seconds / beside.seconds:.2f}"
+    ratio = f"{ours.seconds / beside.seconds:.2f}" if beside else ""
+    beside = beside or f"stopped after {PATIENCE_S} s"
     return name, feature.input.format(size), script, command, click, feature.beside, beside, ratio
 
 

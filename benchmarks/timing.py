@@ -1,6 +1,7 @@
 """Timing, peak memory and tables for the benchmarks."""
 
 import itertools
+import math
 import statistics
 import subprocess
 import tempfile
@@ -33,8 +34,11 @@ def median_s(call, repeats=7):
     return statistics.median(elapsed_s(call) for _ in range(repeats))
 
 
-def process_cost(command, folder):
-    """From start to exit, with the most memory that it and its children held at once."""
+def process_cost(command, folder, most_s=math.inf):
+    """From start to exit, with the most memory that it and its children held at once.
+
+    None if it was stopped for taking over `most_s`.
+    """
     with tempfile.TemporaryFile("w+") as printed:
         start, peak, family = time.perf_counter(), 0, []
         process = psutil.Popen(command, cwd=folder, stdout=printed, stderr=subprocess.STDOUT)
@@ -43,6 +47,10 @@ def process_cost(command, folder):
                 if sample % 20 == 0:
                     family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
+            if time.perf_counter() - start > most_s:
+                process.kill()
+                process.wait()
+                return None
             time.sleep(0.01)
         seconds = time.perf_counter() - start
         printed.seek(0)

@@ -1,7 +1,10 @@
 """Opens the windows, or says why none can open."""
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -26,12 +29,13 @@ def view(path: str | Path, frame_and_truth: tuple[Any, Any] | None = None) -> No
     path = Path(path)
     contents = ComparedContents(path, *frame_and_truth) if frame_and_truth else open_contents(path)
     _require_window()
-    import napari
+    with _starting_up():
+        import napari
 
-    from .browser import browse
-    from .event_loop import run_event_loop
+        from .browser import browse
+        from .event_loop import run_event_loop
 
-    browse(napari.Viewer(title=f"{contents.path.name} - phasescope"), contents)
+        browse(napari.Viewer(title=f"{contents.path.name} - phasescope"), contents)
     run_event_loop()
 
 
@@ -42,16 +46,28 @@ def bench_application(bench: str | None = None) -> None:
 
     if bench is not None:
         load_bench(bench)  # a faulty bench file is refused before the window opens
-    from .event_loop import run_event_loop
-    from .window import open_window
+    with _starting_up():
+        from .event_loop import run_event_loop
+        from .window import open_window
 
-    window = open_window(bench)
+        window = open_window(bench)
     try:
         run_event_loop()
     finally:
         window.shut_down()
     if window.session.left_unsafe:
         raise window.session.left_unsafe
+
+
+@contextmanager
+def _starting_up() -> Iterator[None]:
+    """It makes a million objects that stay, which the collector would sift again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _require_window() -> None:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage, signal
+from scipy import fft, ndimage
 
 from ...optics import Geometry, Progress
 from .beam import BrightView
@@ -105,7 +105,8 @@ def _centre_of_symmetry(frame: Image, flat: Image) -> NDArray[np.float64]:
     """An image that is symmetric about a point, convolved with itself, peaks at twice that."""
     rings = (frame - flat * (frame.mean() / flat.mean())) / np.sqrt(flat + 0.05)
     rings *= np.abs(rings)  # the bright middle then outweighs outer rings that the sensor cuts off
-    overlap = signal.fftconvolve(rings, rings)
+    full = [2 * side - 1 for side in rings.shape]  # scipy.signal takes half a second to import
+    overlap = fft.irfft2(np.square(np.asarray(fft.rfft2(rings, full))), full)
     return np.array(np.unravel_index(overlap.argmax(), overlap.shape)) / 2
 
 

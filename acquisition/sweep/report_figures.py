@@ -3,10 +3,9 @@
 import base64
 import io
 from functools import partial
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -33,6 +32,8 @@ def thumbnail(image: NDArray, stretch: bool) -> str:
 
 def night_plot(history: History, photons: tuple[float, ...]) -> str:
     """Flux, drift, contrast and temperature against time."""
+    from matplotlib.figure import Figure  # slow to load, and the window imports this module
+
     figure = Figure((10, 6), layout="constrained")
     flux, drift, contrast, temperature = figure.subplots(2, 2, sharex=True).flat
     times = history.pairs["time"][history.present]
@@ -63,7 +64,7 @@ def night_plot(history: History, photons: tuple[float, ...]) -> str:
 
 
 def _trend(
-    when: NDArray, breaks: list[float], axes: Axes, values: NDArray, colour: str, label: str | None
+    when: NDArray, breaks: list[float], axes: Any, values: NDArray, colour: str, label: str | None
 ) -> None:
     """The median of each stretch of pairs as a line, and their whole range as a band.
 
