@@ -103,9 +103,12 @@ def measure_region(result: PhaseResult, region: NDArray[np.bool_]) -> RegionRead
     """The background is the median of a thin ring around `region`, or 0 if it fills the image."""
     if not region.any():
         raise InputError("The region lies outside the phase image. Draw it around an object.")
-    ring = np.logical_xor(ndimage.maximum_filter(region, 2 * BACKGROUND_RING_PIXELS + 1), region)
-    background = np.median(result.phase[ring]) if ring.any() else np.float32(0)
-    above = replace(result, phase=result.phase[region] - background)
+    reach, (box,) = BACKGROUND_RING_PIXELS, ndimage.find_objects(region.astype(bool).view(np.uint8))
+    around = tuple(slice(max(0, side.start - reach), side.stop + reach) for side in box)
+    region, phase = region[around], result.phase[around]
+    ring = np.logical_xor(ndimage.maximum_filter(region, 2 * reach + 1), region)
+    background = np.median(phase[ring]) if ring.any() else np.float32(0)
+    above = replace(result, phase=phase[region] - background)
     path_nm = above.optical_path_nm()
     return RegionReadout(
         area_um2=above.phase.size * result.pixel_um**2,

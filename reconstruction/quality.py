@@ -50,7 +50,8 @@ def with_explained(result: PhaseResult, measurement: Measurement) -> PhaseResult
     defocus_um = measurement.z_um - result.parameters.get("phase_at_z_um", 0.0)
     plane = int(abs(np.log((abs(defocus_um) + 1e-9) / reach_um)).argmin())
     z_um = float(defocus_um[plane])
-    field = torch.from_numpy(np.exp(1j * result.phase[patch] - result.absorption[patch]))
+    phase, absorption = map(torch.from_numpy, (result.phase[patch], result.absorption[patch]))
+    field = torch.complex(phase.cos(), phase.sin()) / absorption.exp()
     field = torch.lerp(field.mean(), field, taper(field.shape).to(field.dtype))
     # The result is the field behind the objective, so the pupil must not cut it again.
     image = (

@@ -3,6 +3,7 @@
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from ...storage import atomic_output, refuse_existing, require_writable
@@ -37,13 +38,15 @@ def save_figures(evaluation: Evaluation, folder: Path, overwrite: bool = False) 
 def _contact_sheet(evaluation: Evaluation) -> Figure:
     rows, columns = len(evaluation.samples), len(evaluation.samples[TRUTH])
     figure = Figure(figsize=(2 * columns + 2, 2 * rows + 0.5), layout="compressed")
-    grid = figure.subplots(rows, columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
-    for row, (name, images) in zip(grid, evaluation.samples.items(), strict=True):
-        row[0].set_ylabel(f"{name} (own scale)" if name == HIGH_BAND else name)
+    grid = figure.subplots(rows, subplot_kw={"xticks": [], "yticks": [], "frame_on": False})
+    for axes, (name, images) in zip(grid, evaluation.samples.items(), strict=True):
+        axes.set_ylabel(f"{name} (own scale)" if name == HIGH_BAND else name)
         lowest, highest = (None, None) if name == HIGH_BAND else evaluation.phase_limits
-        for axes, image in zip(row, images, strict=True):
-            axes.imshow(image.numpy(), cmap="gray", vmin=lowest, vmax=highest)
-    figure.colorbar(grid[0, 0].images[0], ax=grid, shrink=0.4, label="phase, rad")
+        # One strip a row, since matplotlib spends its time on axes.
+        gap = (0, 0), (0, 1 + images[0].shape[1] // 32)
+        strip = np.hstack([np.pad(image.numpy(), gap, constant_values=np.nan) for image in images])
+        axes.imshow(strip, cmap="gray", vmin=lowest, vmax=highest)
+    figure.colorbar(grid[0].images[0], ax=grid, shrink=0.4, label="phase, rad")
     return figure
 
 
