@@ -33,9 +33,9 @@ class Pane:
     def layer(self) -> Any:
         """Made again if the user has deleted it."""
         if not self.exists:
-            self._layer = layer = Image(
-                np.zeros((2, 2), self._dtype), name=self._name, units=("µm", "µm"), **self._look
-            )
+            # Opaque, since blending is a tenth of a repaint without a graphics card.
+            look = {"units": ("µm", "µm"), "blending": "opaque", **self._look}
+            self._layer = layer = Image(np.zeros((2, 2), self._dtype), name=self._name, **look)
             self._viewer.add_layer(layer)
             self._our_contrast = None
             if is_phase(layer):

@@ -182,6 +182,11 @@ class BlankCheck:
         if (pixels[len(pixels) // 2] == corner).all() and (pixels == corner).all():
             self._uniform.append(plane)
 
+    def merge(self, other: "BlankCheck") -> None:
+        self._means |= other._means
+        self._lines |= other._lines
+        self._uniform += other._uniform
+
     def finish(self) -> None:
         if len(self._uniform) == len(self._means):
             raise InputError(

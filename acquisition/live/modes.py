@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
-import numpy as np
-
 from ...devices import Bench
 from ...optics import PhaseResult
-from ...reconstruction import GPTIE
+from ...reconstruction.gp_tie import GPTIE, Rolling
 from ...reconstruction.single_frame import SingleFrame
 from ..schedule import exponential_schedule
 
@@ -37,8 +35,8 @@ class RollingStack:
         return exponential_schedule(bench.optics, planes=self.planes, step_um=step_um)
 
     def solver(self, bench: Bench, z_um: tuple[float, ...], dark: float | None) -> Solver:
-        gp_tie = GPTIE(bench.require_camera("Live phase").shape, z_um, bench.optics, dark=dark)
-        return lambda frames: gp_tie(_Frames(frames))
+        shape = bench.require_camera("Live phase").shape
+        return Rolling(GPTIE(shape, z_um, bench.optics, dark=dark))
 
 
 @dataclass(frozen=True)
@@ -69,14 +67,3 @@ class ModelMode:
 
     def solver(self, bench: Bench, z_um: tuple[float, ...], dark: float | None) -> Solver:
         return lambda frames: self.model(frames[0])
-
-
-class _Frames:
-    """Separate frames seen as a stack, without copying them into one array."""
-
-    def __init__(self, frames: Sequence[Any]) -> None:
-        self._frames = frames
-        self.shape = (len(frames), *np.shape(frames[0]))
-
-    def __getitem__(self, plane: int) -> Any:
-        return self._frames[plane]

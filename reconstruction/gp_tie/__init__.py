@@ -4,7 +4,8 @@
 `background` takes out what the borders and the noise leave undetermined, and `solver` joins them.
 """
 
+from .rolling import Rolling
 from .solver import GPTIE
 from .stream import Stream
 
-__all__ = ["GPTIE", "Stream"]
+__all__ = ["GPTIE", "Rolling", "Stream"]

@@ -1,9 +1,12 @@
 """One stack's solve, fed a frame at a time so that no more than two are ever in memory."""
 
 import math
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ...optics import InputError, PhaseResult
 from ..frames import BlankCheck, middle
@@ -26,13 +29,17 @@ class Stream:
         self._grid = grid = prepared.grid
         self._missing = set(range(len(prepared.z_um)))
         self._blanks = BlankCheck(prepared.z_um)
-        self._padded = grid.zeros()
         shape = (prepared.weights.columns, grid.shape[0])
         self._phase_spectrum = torch.zeros(shape, dtype=torch.complex64, device=grid.device)
         # The image in focus: the frames taken there or, without any, the fit's spectrum.
         self._focus = None if prepared.in_focus else torch.zeros_like(self._phase_spectrum)
         self._white_noise = 0.0
         self._remainder = torch.zeros((), device=grid.device)
+
+    @property
+    def shapes_focus(self) -> bool:
+        """Whether the planes given so far have a part in the image in focus."""
+        return self._focus is not None
 
     @torch.inference_mode()
     def add(self, plane: int, frame: Any) -> None:
@@ -55,7 +62,19 @@ class Stream:
         self._fold([(self._phase_spectrum, self._prepared.weights.phase(up))], mean)
 
     @torch.inference_mode()
-    def finish(self) -> PhaseResult:
+    def merge(self, other: "Stream") -> None:
+        """Takes in the planes that `other` was given, and leaves it as it is."""
+        self._missing &= other._missing
+        self._blanks.merge(other._blanks)
+        self._phase_spectrum += other._phase_spectrum
+        self._remainder = self._remainder + other._remainder
+        self._white_noise += other._white_noise
+        if (focus := other._focus) is not None:
+            self._focus = focus.clone() if self._focus is None else self._focus.add_(focus)
+
+    @torch.inference_mode()
+    def finish(self, absorption: NDArray[np.float32] | None = None) -> PhaseResult:
+        """`absorption` saves working it out again, if the frames in focus are as they were."""
         prepared, grid = self._prepared, self._grid
         if self._missing or self._focus is None:
             raise InputError(
@@ -72,12 +91,9 @@ class Stream:
         noise = pixel_noise(self._remainder, grid.block)
         phase = prepared.background.remove(phase, noise)
 
-        clear_level = float(block_means(intensity, grid.block).median().clamp(min=_LEAST_INTENSITY))
-        absorption = intensity.clamp_(min=_LEAST_INTENSITY).log_()
-        torch.sub(0.5 * math.log(clear_level), absorption, alpha=0.5, out=absorption)
         return PhaseResult(
             phase=phase.cpu().numpy(),
-            absorption=absorption.cpu().numpy(),
+            absorption=self._absorption(intensity) if absorption is None else absorption,
             pixel_um=prepared.optics.pixel_um,
             wavelength_um=prepared.optics.wavelength_um,
             method="gp-tie",
@@ -88,6 +104,15 @@ class Stream:
                 "largest_feature_um": prepared.largest_feature_um(noise or self._white_noise),
             },
         )
+
+    def _absorption(self, intensity: torch.Tensor) -> NDArray[np.float32]:
+        clear = float(block_means(intensity, self._grid.block).median().clamp(min=_LEAST_INTENSITY))
+        logs = intensity.clamp_(min=_LEAST_INTENSITY).log_()
+        return torch.sub(0.5 * math.log(clear), logs, alpha=0.5, out=logs).cpu().numpy()
+
+    @cached_property
+    def _padded(self) -> torch.Tensor:
+        return self._grid.zeros()
 
     def _load(self, plane: int, frame: Any, image: torch.Tensor) -> float:
         """Put the corrected frame into `image` and return its mean, which is the lamp's level."""

@@ -8,7 +8,7 @@ from support.waves import blobs, bump, middle, render, texture
 
 from phasescope.optics import InputError, Optics, propagate
 from phasescope.reconstruction import GPTIE
-from phasescope.reconstruction.gp_tie import regression
+from phasescope.reconstruction.gp_tie import Rolling, regression
 
 OPTICS = Optics(wavelength_um=0.65, pixel_um=0.31, na=0.5)
 SCHEDULES = {
@@ -137,6 +137,22 @@ def test_order_gain_and_streaming_change_nothing(height, width, order, gain, per
     for plane, source in enumerate(order):
         stream.add(plane, gain * stack[source])
     np.testing.assert_allclose(stream.finish().phase, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("z_um", SCHEDULES.values(), ids=SCHEDULES)
+def test_a_rolling_solve_equals_a_fresh_one(z_um):
+    rng = np.random.default_rng(0)
+    before, after = (
+        rng.poisson(5000 * render(h * bump((40, 50), 4), z_um, OPTICS)) for h in (1, 2)
+    )
+    solver, frames = GPTIE((40, 50), z_um, OPTICS), list(before)
+    rolling = Rolling(solver)
+    for plane in rng.permutation(len(z_um)):
+        frames[plane] = after[plane]
+        found, expected = rolling(frames), solver(np.array(frames))
+        np.testing.assert_allclose(found.phase, expected.phase, atol=2e-3)
+        np.testing.assert_allclose(found.absorption, expected.absorption, atol=1e-5)
+        assert found.quality == pytest.approx(expected.quality, rel=1e-3)
 
 
 def test_planes_are_read_one_at_a_time_and_left_unchanged():
