@@ -31,7 +31,7 @@ def demo(
     truth_rms = float(outcome.truth.std())
     report.say(f"On the simulated bench {bench}, the known phase is {truth_rms:.3f} rad RMS.")
     for method, error in outcome.errors_rad.items():
-        report.say(f"  {method}: error {error:.3f} rad RMS (MSE {error**2:.5f} rad²)")
+        report.say(f"  {method}: error {error:.3f} rad RMS (MSE {error**2:.2g} rad²)")
     report.say(f"Run: {outcome.run}\nPicture: {outcome.picture}")
     paths = {"run": outcome.run, "picture": outcome.picture}
     report.data(paths | {"truth_rms_rad": truth_rms, "errors_rad": outcome.errors_rad})
