@@ -9,7 +9,7 @@ import math
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from ...optics import Geometry, Progress
 from .beam import BrightView
@@ -106,7 +106,7 @@ def _centre_of_symmetry(frame: Image, flat: Image) -> NDArray[np.float64]:
     rings = (frame - flat * (frame.mean() / flat.mean())) / np.sqrt(flat + 0.05)
     rings *= np.abs(rings)  # the bright middle then outweighs outer rings that the sensor cuts off
     full = [2 * side - 1 for side in rings.shape]  # scipy.signal takes half a second to import
-    overlap = fft.irfft2(np.square(np.asarray(fft.rfft2(rings, full))), full)
+    overlap = np.fft.irfft2(np.fft.rfft2(rings, full) ** 2, full)
     return np.array(np.unravel_index(overlap.argmax(), overlap.shape)) / 2
 
 
