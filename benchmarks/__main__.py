@@ -12,6 +12,7 @@ TIMINGS = (
     "gp_tie",
     "refined_speed",
     "learning_speed",
+    "gpu",
     "storage",
     "devices",
     "calibration",

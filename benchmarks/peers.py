@@ -24,11 +24,11 @@ def hotopy_linear(shape, z_um, optics, regulariser=1e-3, device="cpu"):
     return lambda stack: solver(normalised(stack, device)).cpu().numpy()
 
 
-def hotopy_nonlinear(shape, z_um, optics):
+def hotopy_nonlinear(shape, z_um, optics, device="cpu"):
     from hotopy.holo import Tikhonov
 
-    solver = Tikhonov(tuple(shape), fresnel_numbers(z_um, optics), device="cpu")
-    return lambda stack: solver(normalised(stack)).numpy()
+    solver = Tikhonov(tuple(shape), fresnel_numbers(z_um, optics), device=device)
+    return lambda stack: solver(normalised(stack, device)).cpu().numpy()
 
 
 def waveorder_linear(shape, z_um, optics, regulariser=1e-3):

@@ -10,5 +10,5 @@ BenchOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
 DeviceOption = Annotated[
-    str | None, typer.Option("--device", help="cpu or cuda; by default the GPU if there is one.")
+    str | None, typer.Option("--device", help="cpu or cuda; by default a GPU where it is faster.")
 ]

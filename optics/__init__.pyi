@@ -7,7 +7,10 @@ from .calibration import SlmResponse as SlmResponse
 from .camera_model import CameraResponse as CameraResponse
 from .camera_model import CameraSettings as CameraSettings
 from .camera_model import draw_counts as draw_counts
+from .compute import CPU as CPU
 from .compute import choose_device as choose_device
+from .compute import full_gpu_in_words as full_gpu_in_words
+from .compute import uploaded as uploaded
 from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .errors import PhasescopeError as PhasescopeError

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ..optics import InputError
+from ..optics import InputError, uploaded
 
 SMALLEST_SIDE = 8
 LARGEST_FRAME_PIXELS = 16384**2
@@ -97,7 +97,7 @@ def as_tensor(frame: Any) -> torch.Tensor:
 
 def load_plane(frame: Any, device: torch.device | str | None = None) -> torch.Tensor:
     """A float32 copy of the frame on `device`."""
-    return as_tensor(frame).to(device).to(torch.float32, copy=True)
+    return uploaded(as_tensor(frame), device).to(torch.float32, copy=True)
 
 
 class FrameCorrector:
@@ -122,7 +122,10 @@ class FrameCorrector:
                 f"Plane {plane + 1} is {tuple(raw.shape)} pixels where {self._shape} was "
                 "expected. All frames must have one size."
             )
-        image = load_plane(raw, self._device) if out is None else out.copy_(raw.to(out.device))
+        if out is None:
+            image = load_plane(raw, self._device)
+        else:
+            image = out.copy_(uploaded(raw, out.device))
         if self._dark is not None:
             image -= self._dark
         if self._gain is not None:
@@ -176,10 +179,11 @@ class BlankCheck:
         if mean <= 0:
             raise self._blank(plane, "it holds no light above the dark level")
         self._means[plane] = mean
-        pixels = np.asarray(frame.cpu() if isinstance(frame, torch.Tensor) else frame)
-        self._lines[plane] = pixels[len(pixels) // 8 :: len(pixels) // 4].T.copy("K")
-        corner = pixels[0, 0]
-        if (pixels[len(pixels) // 2] == corner).all() and (pixels == corner).all():
+        pixels = frame if isinstance(frame, torch.Tensor) else np.asarray(frame)
+        rows = pixels[len(pixels) // 8 :: len(pixels) // 4]  # only these leave a GPU
+        rows = np.asarray(rows.cpu() if isinstance(rows, torch.Tensor) else rows)
+        self._lines[plane] = rows.T.copy("K")
+        if (rows == rows[0, 0]).all() and (pixels == pixels[0, 0]).all():
             self._uniform.append(plane)
 
     def merge(self, other: "BlankCheck") -> None:

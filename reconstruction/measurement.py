@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ..optics import InputError, Optics
+from ..optics import CPU, InputError, Optics
 from .frames import BlankCheck, FrameCorrector, Stack, checked_shape
 from .repeats import Repeats
 
@@ -16,7 +16,10 @@ _DARK_BACKGROUND = 0.02
 
 
 class Measurement:
-    """`measurement[i]` is plane i less dark, flat and background; planes are read on demand."""
+    """`measurement[i]` is plane i less dark, flat and background; planes are read on demand.
+
+    `device` is None unless the user named one. The planes are then on the CPU.
+    """
 
     def __init__(
         self,
@@ -38,7 +41,7 @@ class Measurement:
         self.device = device
         self.repeats = Repeats(stack)
         self._background = None if background is None else _per_plane(background, self.shape)
-        self._correct = FrameCorrector(self.shape[1:], dark, flat, device)
+        self._correct = FrameCorrector(self.shape[1:], dark, flat, device or CPU)
 
     def __getitem__(self, plane: int) -> torch.Tensor:
         return self.corrected(self.raw[plane], plane)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..optics import InputError, Optics, PhaseResult, choose_device, defocus_rate
+from ..optics import CPU, InputError, Optics, PhaseResult, choose_device, defocus_rate
 from .frames import FrameCorrector, checked_frame_shape
 from .gp_tie.grid import Grid, inverse_transform, transform
 
@@ -28,7 +28,8 @@ class SingleFrame:
         if not abs(z_um) > 0:
             raise InputError("A frame in focus shows no phase. Choose a defocus other than 0.")
         self._optics, self._z_um = optics, z_um
-        self._grid = grid = Grid(checked_frame_shape(shape), optics, False, choose_device(device))
+        device = choose_device(device or CPU)
+        self._grid = grid = Grid(checked_frame_shape(shape), optics, False, device)
         self._load = FrameCorrector(grid.frame_shape, dark, device=grid.device)
         fx, fy = grid.frequencies(grid.columns_below(optics.cutoff_per_um))
         f2 = fx**2 + fy**2

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...optics import PhaseResult, Progress, squared_frequencies
+from ..binned import binned_sums
 from ..level import levelled
 from ..measurement import Measurement
 from ..quality import largest_feature_um, white_noise
@@ -147,7 +148,7 @@ def _wiener_gain(spectrum: Tensor, noise_power: Tensor, f2: Tensor) -> Tensor:
     """Stands in for the usual fixed regulariser: the share of each octave that is not noise."""
     octave = (f2 / f2[f2 > 0].min()).clamp(min=1).log2().div(2).long()
     power, noise = (
-        torch.bincount(octave.flatten(), values.flatten())
+        binned_sums(octave, values, int(octave.max()) + 1)
         for values in (spectrum.abs().square(), noise_power)
     )
     return (1 - noise / (power + 1e-20)).clamp(min=0)[octave]

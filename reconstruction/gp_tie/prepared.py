@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from ...optics import Optics, choose_device
+from ...optics import CPU, Optics, choose_device
 from ..frames import FrameCorrector, checked_frame_shape, checked_z
 from ..quality import largest_feature_um
 from .background import Background
@@ -30,7 +30,7 @@ class Prepared:
     ) -> None:
         self.z_um = z = checked_z(z_um)
         self.optics = optics
-        self.grid = Grid(checked_frame_shape(shape), optics, periodic, choose_device(device))
+        self.grid = Grid(checked_frame_shape(shape), optics, periodic, choose_device(device or CPU))
         self.correct = FrameCorrector(self.grid.frame_shape, dark, flat, self.grid.device)
         self.weights = Weights(self.grid, z, optics)
         self.transport = Transport(self.grid, self.weights.columns)

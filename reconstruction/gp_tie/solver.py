@@ -13,7 +13,8 @@ class GPTIE:
     """GP-TIE for frames of `shape` (y, x) at the defocus distances `z_um`, in any order.
 
     `periodic` treats the frames as tiles of an endless sample, which suits simulations: it
-    turns the handling of borders off.
+    turns the handling of borders off. The default `device` is the CPU, which solves dozens of
+    stacks in the second that a GPU takes to start.
     """
 
     def __init__(

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ...optics import InputError, Progress
+from ...optics import InputError, Progress, full_gpu_in_words
 from .cosine import CosineTransform
 from .ls_dnn import HIGH_BAND
 from .model import PhaseModel, fingerprint
@@ -66,6 +66,7 @@ class Evaluation:
         return asdict(self.final) | {name: getattr(self, name) for name in facts} | {"rows": rows}
 
 
+@full_gpu_in_words()
 @torch.no_grad()
 def evaluate(
     model: PhaseModel,

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from ...optics import Calibration, InputError, PhaseResult, choose_device
+from ...optics import Calibration, InputError, PhaseResult, choose_device, full_gpu_in_words
 from ...optics.record import Record
 from ...storage.errors import reading
 from .design import Design
 from .gerchberg_saxton import Baselines
+from .replay import Replay
 from .setting import Setting
 from .shipped import shipped_models
 from .tensor_file import Tensors, read_tensors, under_prefix, with_prefix, write_tensors
@@ -54,6 +55,7 @@ class PhaseModel:
         self.light, self.baselines = light.to(device), Baselines().to(device)
         self._as_trained, self._sign = as_trained.to(device), -1 if card.negated else 1
         self.seen: set[int] = set()
+        self._replay = Replay()
 
     @property
     def method(self) -> str:
@@ -93,13 +95,14 @@ class PhaseModel:
         """`shift_px` is the image's drift (y, x) since calibration, in camera pixels."""
         return self.solve([frame], [shift_px])[0]
 
+    @full_gpu_in_words()
     @torch.inference_mode()
     def solve(self, frames: Sequence[ArrayLike], shifts_px: Sequence[Shift]) -> list[PhaseResult]:
         """Several frames at once, as suits up to `batch_size` of them."""
         counts = [np.asarray(frame) for frame in frames]
         levels = [self.card.setting.check_frame(frame) for frame in counts]
         moduli = [self.light.modulus(*both) for both in zip(counts, shifts_px, strict=True)]
-        phases = self.phases(torch.stack(moduli)).cpu().numpy()
+        phases = self._replay(self.phases, torch.stack(moduli)).cpu().numpy()
         return list(map(self._result, phases, shifts_px, levels))
 
     def _result(self, phase: NDArray[np.float32], shift_px: Shift, level: float) -> PhaseResult:
@@ -170,7 +173,7 @@ def load_model(model: str | Path, device: str | torch.device | None = None) -> P
         )
     description, tensors = read_tensors(path, "model")
     chosen = choose_device(device)
-    with reading(path):
+    with reading(path), full_gpu_in_words():
         Calibration.from_json(description["setting"]["calibration"])  # refuses a newer one by name
         loaded = PhaseModel(ModelCard.model_validate(description), chosen, path.stem)
         loaded.restore(tensors)

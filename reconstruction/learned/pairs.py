@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...optics import InputError
+from ...optics import InputError, uploaded
 from ...optics.patterns import generate_pattern
 from ...storage import StorageError
 from ...storage.sweep import SweepRun
@@ -91,18 +91,13 @@ class Batches:
         asked = time.perf_counter()
         measured, patterns, noise_seed = self._ahead.pop(step).result()
         self.waited_s += time.perf_counter() - asked
-        wave, greys = self._light.wave, self._to_device(patterns)
-        moduli = [self._to_device(torch.stack(measured)).float()] if measured else []
+        wave, device = self._light.wave, self._noise.device
+        greys = uploaded(patterns, device)
+        moduli = [uploaded(torch.stack(measured), device).float()] if measured else []
         if len(measured) < self.size:
             intensity = wave.predict(greys[len(measured) :])
             moduli.append(self._light.simulate(intensity, self._noise.manual_seed(noise_seed)))
         return torch.cat(moduli), wave.phase(greys)
-
-    def _to_device(self, tensor: torch.Tensor) -> torch.Tensor:
-        device = self._noise.device
-        if device.type == "cuda":
-            return tensor.pin_memory().to(device, non_blocking=True)
-        return tensor.to(device)
 
     def _measured_share(self, step: int, expected_steps: float) -> float:
         """It rises to the end, so that the real bench has the last word over its model."""

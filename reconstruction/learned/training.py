@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from ...optics import InputError, Progress
+from ...optics import InputError, Progress, full_gpu_in_words
 from ...storage import StorageError, refuse_existing, require_writable, software_version
 from ...storage.sweep import SweepRun
 from . import curves
@@ -72,7 +72,7 @@ def train(
         raise InputError(f"{output} names a folder. Name a file, such as model.safetensors.")
     refuse_existing(output, overwrite)
     require_writable(output)
-    with join_ranks(plan.device) as ranks:
+    with full_gpu_in_words(), join_ranks(plan.device) as ranks:
         job = _Job(SweepRun(run), output, plan, ranks, overwrite)
         if on_message and ranks.leads:
             for line in job.announcement():

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from ...optics import squared_frequencies
+from ..binned import binned_sums
 
 _RINGS = 768
 # Spectra are averaged over about this width in ln f, and over at least this many frequencies.
@@ -55,12 +56,12 @@ class Grid:
         return table.index_select(0, ring.flatten()).view(ring.shape)
 
     def ring_sum(self, values: Tensor) -> Tensor:
-        return torch.bincount(self.ring.flatten(), values.flatten(), minlength=_RINGS)
+        return binned_sums(self.ring, values, _RINGS)
 
     def half_ring_sum(self, values: Tensor) -> Tensor:
         """`ring_sum` from the layout of `rfft2`, where all columns but the first stand for two."""
-        sums = torch.bincount(self._half_ring.flatten(), values.flatten(), minlength=_RINGS)
-        return 2 * sums - torch.bincount(self._half_ring[:, 0], values[:, 0], minlength=_RINGS)
+        sums = binned_sums(self._half_ring, values, _RINGS)
+        return 2 * sums - binned_sums(self._half_ring[:, 0], values[:, 0], _RINGS)
 
     def ring_mean(self, sums: Tensor, rings: Tensor | None = None) -> Tensor:
         """Per frequency, from sums over rings, averaged over neighbouring rings."""

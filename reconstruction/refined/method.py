@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 
-from ...optics import PhaseResult, Progress
+from ...optics import CPU, PhaseResult, Progress, choose_device
 from .. import quick
 from ..baselines import two_plane
 from ..level import levelled
@@ -21,6 +23,8 @@ from .rims import Array
 from .turns import Turns, with_lost_turns
 
 _SMALLEST_SIDE = 32
+# A smaller fit is over before a GPU has started.
+_LEAST_GPU_PIXELS = 400**2
 _LEAST_EXPLAINED = 0.35
 _DOUBTFUL_BELOW = 0.5
 _ADVICE = (
@@ -38,9 +42,19 @@ def solve(measurement: Measurement, progress: Progress) -> PhaseResult:
         return _noted(quick.solve(measurement, progress), f"Used GP-TIE, because {reason}.")
 
     binning = binning_for(measurement)
+    large = math.prod(measurement.shape[1:]) / binning**2 >= _LEAST_GPU_PIXELS
+    if large and measurement.device is None:
+        with suppress(torch.OutOfMemoryError):  # the CPU gives the same, later
+            return _refined(measurement, binning, choose_device(), progress)
+    return _refined(measurement, binning, measurement.device or CPU, progress)
+
+
+def _refined(
+    measurement: Measurement, binning: int, device: torch.device, progress: Progress
+) -> PhaseResult:
     progress.update(0, "Reading planes")
     try:
-        planes = read_planes(measurement, binning, progress)
+        planes = read_planes(measurement, binning, device, progress)
     except MemoryError as reason:
         note = f"Used GP-TIE, because {reason}. Crop the frames to refine them."
         return _noted(quick.solve(measurement, progress), note)

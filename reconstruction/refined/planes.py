@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import max_pool2d
 
-from ...optics import Optics, Progress
+from ...optics import Optics, Progress, uploaded
 from ..frames import load_plane
 from ..gp_tie.grid import fast_size
 from ..measurement import Measurement
@@ -63,10 +63,15 @@ def binning_for(measurement: Measurement) -> int:
     return math.gcd(binning, *measurement.shape[1:]) if measurement.periodic else binning
 
 
-def read_planes(measurement: Measurement, binning: int, progress: Progress) -> Planes:
-    """Planes that share a z are averaged. Raises MemoryError if their fit would not have room."""
+def read_planes(
+    measurement: Measurement, binning: int, device: torch.device, progress: Progress
+) -> Planes:
+    """Planes that share a z are averaged.
+
+    If their fit would not have room, raises MemoryError, or for a GPU torch's OutOfMemoryError.
+    """
     z_um = _chosen_z(measurement.z_um, math.prod(measurement.shape[1:]) / binning**2)
-    grid = _grid_for(measurement, binning, z_um)
+    grid = _grid_for(measurement, binning, z_um, device)
     full_shape = (grid.shape[0] * binning, grid.shape[1] * binning)
     frames = torch.zeros((len(z_um), *grid.sensor), device=grid.device)
     usable = torch.ones_like(frames, dtype=torch.bool)
@@ -74,7 +79,7 @@ def read_planes(measurement: Measurement, binning: int, progress: Progress) -> P
         progress.check()
         if z in z_um:
             slot = z_um.index(z)
-            frames[slot] += _shrunk(_without_hot_pixels(frame), full_shape, grid)
+            frames[slot] += _shrunk(_without_hot_pixels(uploaded(frame, device)), full_shape, grid)
             clipped = _clipped(load_plane(raw, grid.device))
             usable[slot] &= _usable(clipped, binning)
     return Planes(grid, z_um, frames.div_(frames.mean((1, 2), keepdim=True)), usable)
@@ -90,7 +95,9 @@ def _chosen_z(z_um: NDArray[np.float64], pixels: float) -> list[float]:
     return sorted(z[chosen].tolist(), key=abs)
 
 
-def _grid_for(measurement: Measurement, binning: int, z_um: list[float]) -> Grid:
+def _grid_for(
+    measurement: Measurement, binning: int, z_um: list[float], device: torch.device
+) -> Grid:
     optics = measurement.optics
     sensor = _binned(measurement.shape[1:], binning)
     pixel_um = optics.pixel_um * binning
@@ -105,10 +112,10 @@ def _grid_for(measurement: Measurement, binning: int, z_um: list[float]) -> Grid
             for side, margin in zip(sensor, margins, strict=True)
         )
         shape = (height, width)
-    device = measurement.device or torch.device("cpu")
     needed = math.prod(shape) * (_BYTES_A_PIXEL + _BYTES_A_PIXEL_AND_PLANE * len(z_um))
     if needed > _free_bytes(device):
-        raise MemoryError(f"refining needs {needed / 1e9:.1f} GB of memory, more than is free")
+        short = torch.OutOfMemoryError if device.type == "cuda" else MemoryError
+        raise short(f"refining needs {needed / 1e9:.1f} GB of memory, more than is free")
     return Grid(shape, sensor, pixel_um, device)
 
 

@@ -58,3 +58,14 @@ def test_focus_and_single_frames_agree_with_the_cpu():
     expected = solve("cpu")
     with other_device():
         np.testing.assert_allclose(solve(DEVICE), expected, atol=1e-2)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("method", METHODS)
+def test_a_gpu_gives_the_same_numbers_every_time(method):
+    scene = render(Recipe(), 256)
+    first, *others = (
+        reconstruct(scene.stack, scene.z_um, scene.optics, method=method, device="cuda").phase
+        for _ in range(3)
+    )
+    assert all(np.array_equal(first, other) for other in others)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import waves
 
-from phasescope.optics import Optics, Progress
+from phasescope.optics import CPU, Optics, Progress
 from phasescope.reconstruction.measurement import Measurement
 from phasescope.reconstruction.refined.beam import Beam, bowl
 from phasescope.reconstruction.refined.descent import minimise
@@ -17,7 +17,6 @@ from phasescope.reconstruction.refined.planes import read_planes
 from phasescope.reconstruction.refined.wave import WaveModel
 
 OPTICS = Optics(0.65, 0.31, 0.5)
-CPU = torch.device("cpu")
 SIDES = st.integers(8, 33)
 
 
@@ -80,7 +79,7 @@ def objective():
     rng = np.random.default_rng(1)
     z_um = np.array([-12.0, -3, 0, 4, 15])
     stack = rng.poisson(500 * waves.render(waves.blobs((40, 48), rng, 4, 8), z_um, OPTICS))
-    planes = read_planes(Measurement(stack, z_um, OPTICS), 1, Progress())
+    planes = read_planes(Measurement(stack, z_um, OPTICS), 1, CPU, Progress())
     grid = planes.grid
     guess = torch.tensor(waves.blobs(grid.shape, rng, 6, 8), dtype=torch.float32)
     sample = torch.stack([0.3 * guess + 0.01 * bowl(grid), 0.05 * guess])

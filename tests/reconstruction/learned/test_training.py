@@ -44,7 +44,7 @@ def test_training_lowers_the_loss_of_every_step_and_saves_curves(sweep, tmp_path
 
 @pytest.mark.parametrize(("method", "fraction"), [("unrolled", 0.3), ("ls-dnn", 0.75)])
 def test_a_resumed_training_ends_as_an_unbroken_one(sweep, tmp_path, method, fraction):
-    plan = TrainingPlan(method, epochs=12 if method == "ls-dnn" else 5, **SMALL)
+    plan = TrainingPlan(method, epochs=12 if method == "ls-dnn" else 5, device="cpu", **SMALL)
     train(sweep, tmp_path / "whole", plan)
     with pytest.raises(Cancelled):
         train(sweep, tmp_path / "broken", plan, progress=cancelling_at(fraction))
