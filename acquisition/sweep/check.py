@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 
 from ...optics import Calibration, WaveModel
+from ...optics.patterns import generate_pattern
 
 BLANK = "a blank"
 FLUX_TOLERANCE = 0.2
@@ -25,6 +26,7 @@ MISS_SIGMAS = 3.5
 MAX_RIVALS = 4
 ALIGN_EVERY = 8
 ALIGN_GAIN = 0.4
+TARGET_INDEX = 10**9 + 3  # a generated pattern of good contrast, beyond the end of any sweep
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class _Fit:
     contrast_error: float
     shares: NDArray[np.float64]
     share_errors: NDArray[np.float64]
+
+
+def alignment_target(shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    return generate_pattern(0, TARGET_INDEX, (shape[0], shape[1]))
 
 
 def tolerated_share(pattern_shape: tuple[int, int]) -> float:

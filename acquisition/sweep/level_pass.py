@@ -9,11 +9,10 @@ import numpy as np
 
 from ...devices import Bench
 from ...optics import Calibration, Progress
-from ...optics.patterns import generate_pattern
 from ...storage import RunWriter
 from ..calibration import choose_light, set_photon_level
 from ..engine import Engine, Frame, shot
-from .check import LOWEST_CONTRAST, PairChecker, Verdict
+from .check import LOWEST_CONTRAST, PairChecker, Verdict, alignment_target
 from .estimate import CHECK_UP_EVERY, FIRST_CHECK_UP_FRAMES, LATER_CHECK_UP_FRAMES
 from .patterns import Pattern, ReadAhead
 from .pipeline import Pipeline, Slot
@@ -27,7 +26,6 @@ FLUX_DEADBAND = 0.02
 MAX_TRIM = 2.0
 PLAIN_RETAKES = 2
 SETBACKS = 12
-TARGET_INDEX = 10**9 + 3  # a generated pattern of good contrast, beyond the end of any sweep
 PAUSE_POLL_S = 0.05
 
 
@@ -53,7 +51,7 @@ class LevelPass:
         self._todo = ReadAhead(writer.run, map(int, lacking))
         shape = tuple(writer.header.plan["pattern_shape"])
         self._blank = np.zeros(shape, np.uint8)
-        self._target = generate_pattern(0, TARGET_INDEX, shape)
+        self._target = alignment_target(shape)
         self._checked_up_s = bench.now()
 
     def record(self) -> None:

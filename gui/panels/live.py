@@ -41,7 +41,7 @@ class LivePanel(BenchPanel):
         self.defocus = number(0, 0, 1000, "µm", 1, unset="automatic")
         self.defocus.setKeyboardTracking(False)
         self.model = PathField("a model's file or name", "file")
-        self.set_light = QCheckBox("Set the light to the model's level")
+        self.set_light = QCheckBox("Set the light and align the model")
         self.set_light.setChecked(True)
         self.start = button("Start live phase", self._toggle)
         self.rate = Message()
