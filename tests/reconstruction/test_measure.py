@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage.draw import polygon2mask
 
 from phasescope.optics import InputError, PhaseResult
 from phasescope.reconstruction.measure import (
@@ -79,6 +80,18 @@ def test_one_saturated_pixel_is_counted_but_does_not_set_the_contrast():
 @pytest.mark.parametrize("value", [0, np.nan])
 def test_an_empty_image_still_has_a_range(value):
     assert display_range(np.full((8, 8), value)) == (0, 1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_polygon_has_the_pixels_that_scikit_image_finds(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(-30, 130, (rng.integers(3, 12), 2))
+    assert (region_inside(corners, ROWS.shape) == polygon2mask(ROWS.shape, corners)).all()
+
+
+def test_a_box_through_pixel_centres_has_its_drawn_area():
+    corners = np.array([[10, 10], [10, 90], [50, 90], [50, 10]])
+    assert region_inside(corners, ROWS.shape).sum() == 40 * 80
 
 
 def test_area_of_a_box_and_of_the_ellipse_in_it():
