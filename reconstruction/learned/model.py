@@ -15,7 +15,6 @@ from ...optics.record import Record
 from ...storage.errors import reading
 from .design import Design
 from .gerchberg_saxton import Baselines
-from .replay import Replay
 from .setting import Setting
 from .shipped import shipped_models
 from .tensor_file import Tensors, read_tensors, under_prefix, with_prefix, write_tensors
@@ -55,7 +54,6 @@ class PhaseModel:
         self.light, self.baselines = light.to(device), Baselines().to(device)
         self._as_trained, self._sign = as_trained.to(device), -1 if card.negated else 1
         self.seen: set[int] = set()
-        self._replay = Replay()
 
     @property
     def method(self) -> str:
@@ -102,7 +100,7 @@ class PhaseModel:
         counts = [np.asarray(frame) for frame in frames]
         levels = [self.card.setting.check_frame(frame) for frame in counts]
         moduli = [self.light.modulus(*both) for both in zip(counts, shifts_px, strict=True)]
-        phases = self._replay(self.phases, torch.stack(moduli)).cpu().numpy()
+        phases = self.phases(torch.stack(moduli)).cpu().numpy()
         return list(map(self._result, phases, shifts_px, levels))
 
     def _result(self, phase: NDArray[np.float32], shift_px: Shift, level: float) -> PhaseResult:
