@@ -90,7 +90,7 @@ class Engine:
         if positions:
             self.bench.require_stage("This plan").check_range(positions)
 
-    def run(self, events: Iterable[useq.MDAEvent]) -> Generator[Frame, None, None]:
+    def run(self, events: Iterable[useq.MDAEvent]) -> Generator[Frame]:
         """Each event is drawn only after the frame before it was used, so a plan may react."""
         if isinstance(events, Sequence | useq.MDASequence):
             self.check(events)
@@ -180,7 +180,7 @@ class Engine:
 
 def acquire(
     bench: Bench, events: Iterable[useq.MDAEvent], progress: Progress | None = None
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """The frames of a plan. The bench is made safe when the generator ends or is closed."""
     with Engine(bench, progress) as engine:
         yield from engine.run(events)

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Generic, Self, TypeVar
-
-Item = TypeVar("Item")
+from typing import Self
 
 # Waits are cut into slices because Windows delivers no Ctrl-C to a thread that waits on a lock.
 POLL_S = 0.1
 
 
-class Worker(Generic[Item]):
+class Worker[Item]:
     """Calls `handle` on each item, in order, in a background thread. Any thread may `put`.
 
     `put` waits while `capacity` items are unfinished, so memory stays bounded. Leaving the `with`

@@ -16,13 +16,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import psutil
 
 from ..optics import Cancelled, PhasescopeError, Progress
 
-T = TypeVar("T")
 Callbacks = Mapping[str, Callable[..., None]]
 
 POLL_S = 0.05
@@ -48,7 +47,7 @@ class JobProcess:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def run(
+    def run[T](
         self,
         function: Callable[..., T],
         *args: Any,
@@ -106,7 +105,7 @@ def _receive(stream: IO[bytes]) -> tuple[Any, ...]:
     """Empty once the other end has gone."""
     try:
         return pickle.load(stream)
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         return ()
 
 

@@ -67,7 +67,7 @@ def error_rows(calibrations):
         calibrations[name] = results[0][0]
         worst = np.max([found for _, found in results], axis=0)
         formats = (".1%", ".1%", ".3f", ".3%", ".4f", ".1f", ".0f")
-        yield f"{name}, {len(seeds)} seeds", *map(format, worst, formats)
+        yield f"{name}, {len(seeds)} seeds", *map(format, worst, formats, strict=True)
 
 
 def main():

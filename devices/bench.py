@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from types import TracebackType
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from ..optics import InputError, Optics, Progress
 from . import exits
@@ -21,8 +21,6 @@ from .controls.stage import Stage
 from .errors import MissingDevice
 from .safety import Safety
 from .simulator.world import Simulator
-
-C = TypeVar("C", bound=Control)
 
 
 class Bench:
@@ -179,7 +177,7 @@ class Bench:
             exits.release(self)
             disconnect()
 
-    def _require(self, control: C | None, role: str, job: str) -> C:
+    def _require[C: Control](self, control: C | None, role: str, job: str) -> C:
         if control is None:
             raise MissingDevice(
                 f"{job} needs the {ROLES[role]}, and the bench {self.name!r} has none. "

@@ -10,12 +10,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Generic, TypeVar, cast
+from typing import cast
 
 from ..optics import PhasescopeError
 from .errors import DeviceError, DeviceTimeout, EmergencyStopped
-
-T = TypeVar("T")
 
 # How often a waiting caller looks up: for the emergency stop, and for Ctrl-C on Windows.
 _GLANCE_S = 0.05
@@ -46,7 +44,7 @@ class StopLatch:
 
 
 @dataclass
-class Call(Generic[T]):
+class Call[T]:
     action: str
     work: Callable[[], T]
     allowed_s: float
@@ -72,20 +70,20 @@ class DeviceLink:
         self._closed = self._replaced = False
         threading.Thread(target=self._serve, name=f"phasescope {role}", daemon=True).start()
 
-    def call(
+    def call[T](
         self, action: str, work: Callable[[], T], effect: Effect = Effect.READS, extra_s: float = 0
     ) -> T:
         """`action` completes "The camera failed to …"; `extra_s` is what it takes when well."""
         return self.wait(self.submit(action, work, effect, extra_s))
 
-    def submit(
+    def submit[T](
         self, action: str, work: Callable[[], T], effect: Effect, extra_s: float = 0
     ) -> Call[T]:
         call = Call(action, work, self.timeout_s + extra_s, effect, self._latch.presses)
         self._calls.put(call)
         return call
 
-    def wait(self, call: Call[T]) -> T:
+    def wait[T](self, call: Call[T]) -> T:
         try:
             while not call.done.wait(_GLANCE_S):
                 self._refuse_if_stopped(call)
@@ -110,7 +108,7 @@ class DeviceLink:
         self._closed = True
         self._calls.put(None)
 
-    def replace(self) -> "DeviceLink":
+    def replace(self) -> DeviceLink:
         """A fresh link. Calls still queued here must not reach the device behind its back."""
         self._replaced = True
         self.close()

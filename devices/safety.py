@@ -77,7 +77,7 @@ class Safety:
         self._bright_pixels = np.empty(0, np.intp)
         self._bright_frames = 0
 
-    def watch(self, control: "Control") -> None:
+    def watch(self, control: Control) -> None:
         if hasattr(self, control.role):
             setattr(self, control.role, control)
 

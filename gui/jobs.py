@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QGridLayout, QProgressBar, QWidget
@@ -14,7 +14,6 @@ from .controls import Message, button
 from .threads import GuiThread, Signal, plain_message
 from .wording import duration
 
-T = TypeVar("T")
 Submit = Callable[[Callable[[], None]], None]
 
 BAR_STEPS = 1000
@@ -55,7 +54,7 @@ class Job(QWidget):
         layout.setColumnStretch(0, 1)
         self._set_running(False)
 
-    def start(
+    def start[T](
         self,
         work: Callable[[Progress], T],
         on_done: Callable[[T], str],

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from qtpy.QtCore import QObject, QTimer
 
@@ -18,8 +18,6 @@ from ..optics import Calibration, Cancelled, InputError, PhasescopeError, Progre
 from .jobs import Job
 from .threads import Lane, Newest, Signal, plain_message
 from .workspace import Workspace
-
-T = TypeVar("T")
 
 KNOB_POLL_MS = 500
 PHASE_FLOWING_S = 0.08
@@ -99,7 +97,7 @@ class Session(QObject):
 
         self._submit(change, despite_stop=True)
 
-    def command(
+    def command[T](
         self, call: Callable[[Bench], T], then: Callable[[T], object] | None = None
     ) -> None:
         """A short device call; during live it is made between two frames."""
@@ -150,7 +148,7 @@ class Session(QObject):
         if self.live:
             self.live.set_mode(mode)
 
-    def run_job(
+    def run_job[T](
         self, job: Job, work: Callable[[Bench, Progress], T], on_done: Callable[[T], str]
     ) -> None:
         """Live ends, and the job has the bench to itself."""
@@ -211,7 +209,7 @@ class Session(QObject):
         bench = self._opened
         try:
             self.calibration = load_calibration(bench) if bench and bench.camera else None
-        except (InputError, DeviceError):  # whatever needs it will say what is wrong
+        except InputError, DeviceError:  # whatever needs it will say what is wrong
             self.calibration = None
 
     def _follow_knob(self) -> None:
@@ -268,7 +266,7 @@ class Session(QObject):
             self.stop_live()
 
 
-def _idly(bench: Bench, call: Callable[[Bench], T]) -> T:
+def _idly[T](bench: Bench, call: Callable[[Bench], T]) -> T:
     """Only frames tell of too much light, so no gain stays on while none are being taken."""
     try:
         return call(bench)

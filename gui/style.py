@@ -21,7 +21,7 @@ def fill_small_screen(main: Any) -> None:
     main.resize(main.size().expandedTo(type(room)(*LEAST_WINDOW)).boundedTo(room))
 
 
-def dress_canvas(viewer: "Viewer") -> None:
+def dress_canvas(viewer: Viewer) -> None:
     """A scale bar, and images that fill the canvas whatever its size."""
     from qtpy.QtCore import QTimer
 
@@ -31,7 +31,7 @@ def dress_canvas(viewer: "Viewer") -> None:
     viewer.canvas.events.size.connect(lambda _: QTimer.singleShot(0, lambda: fit(viewer)))
 
 
-def fit(viewer: "Viewer") -> None:
+def fit(viewer: Viewer) -> None:
     """Fills the canvas, but for a margin at the right that keeps the colour bar off the image."""
     from napari.layers import Image
 
@@ -46,14 +46,14 @@ def fit(viewer: "Viewer") -> None:
     camera.center = tuple(np.add(corners.mean(axis=0), (0, margin / 2 / camera.zoom)))
 
 
-def show_colour_bar(layer: "Image") -> None:
+def show_colour_bar(layer: Image) -> None:
     """With the layer's name next to it, which holds the unit."""
     name: Any = layer.name_overlay
     name.update(LEGIBLE | {"position": "bottom_right", "color": "white"})
     layer.colorbar.update(LEGIBLE | {"position": "bottom_right", "size": (12, 110)})
 
 
-def is_phase(layer: "Layer") -> bool:
+def is_phase(layer: Layer) -> bool:
     return "wavelength_um" in layer.metadata
 
 

@@ -35,7 +35,7 @@ class Progress:
         self._cancelled.wait(max(seconds, 0.0))
         self.check()
 
-    def part(self, start: float, end: float) -> "Progress":
+    def part(self, start: float, end: float) -> Progress:
         """For a step of the job that fills the bar from `start` to `end`."""
         step = Progress(lambda done, message: self.update(start + done * (end - start), message))
         step._cancelled = self._cancelled

@@ -58,7 +58,7 @@ def checked_frame_shape(shape: tuple[int, ...]) -> tuple[int, int]:
 def checked_z(z_um: ArrayLike, planes: int | None = None) -> NDArray[np.float64]:
     try:
         z = np.array(z_um, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"z must be a list of numbers in µm, not {z_um!r}.") from None
     if planes is not None and len(z) != planes:
         raise InputError(
@@ -186,7 +186,7 @@ class BlankCheck:
         if (rows == rows[0, 0]).all() and (pixels == pixels[0, 0]).all():
             self._uniform.append(plane)
 
-    def merge(self, other: "BlankCheck") -> None:
+    def merge(self, other: BlankCheck) -> None:
         self._means |= other._means
         self._lines |= other._lines
         self._uniform += other._uniform

@@ -3,8 +3,6 @@
 A method is a module with `solve(measurement, progress) -> PhaseResult`, and a line in `METHODS`.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal

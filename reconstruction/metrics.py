@@ -25,4 +25,4 @@ def phase_mse(phase: ArrayLike, truth: ArrayLike) -> float:
             f"The phase has the shape {np.shape(phase)} and the truth {np.shape(truth)}. "
             "Crop them to the same field."
         )
-    return float(np.mean(remove_plane(np.subtract(phase, truth, dtype=np.float64)) ** 2))
+    return float(np.mean(remove_plane(np.asarray(phase, np.float64) - np.asarray(truth)) ** 2))

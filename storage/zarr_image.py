@@ -46,7 +46,7 @@ def own_attributes(folder: Path) -> dict[str, Any]:
     """What phasescope noted in a Zarr group; empty for any other path."""
     try:
         return dict(json.loads((folder / METADATA).read_bytes())["attributes"]["phasescope"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return {}
 
 

@@ -87,7 +87,7 @@ def _place_by_discs(view: BrightView, nominal: Geometry, grey: int, centred: Ima
     shown = np.array([(0, 0, 1), *((*place, 1) for place in places)])
     affine = np.linalg.lstsq(shown, seen)[0]
     down, across, centre = affine
-    lengths = np.linalg.norm([down, across], axis=1)
+    lengths = np.hypot(affine[:2, 0], affine[:2, 1])
     scatter = np.abs(shown @ affine - seen).max()
     if scatter >= 0.15 * min(lengths * (dy, dx)) or max(lengths) > 1.5 * min(lengths):
         raise CalibrationError(f"A disc on the SLM cannot be followed on the camera. {_NOT_FOUND}")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,7 +15,6 @@ from ...devices import Bench, DeviceError
 from ...optics import PhasescopeError, Progress
 from ..engine import Engine, shot
 
-T = TypeVar("T")
 Image = NDArray[np.float32]
 Pattern = NDArray[np.uint8]
 
@@ -48,7 +46,7 @@ def mean_level(frames: list[Image]) -> float:
 
 
 @contextmanager
-def probing(bench: Bench, progress: Progress | None) -> Iterator["Probe"]:
+def probing(bench: Bench, progress: Progress | None) -> Iterator[Probe]:
     """Ends with the bench safe and, unless it failed, with the settings that it was found with."""
     camera, attenuator = bench.require_camera("Calibration"), bench.attenuator
     exposure_ms, em_gain = camera.exposure_ms, camera.wanted_em_gain
@@ -108,7 +106,7 @@ class Probe:
         )
         return self.retrying(lambda: self._engine.take(event)).image.astype(np.float32)
 
-    def retrying(self, action: Callable[[], T]) -> T:
+    def retrying[T](self, action: Callable[[], T]) -> T:
         """A device that fails twice running is connected afresh."""
         deadline, failures = time.monotonic() + _PATIENCE_S, 0
         while True:

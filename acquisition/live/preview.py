@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ from .modes import Mode
 from .solver import LivePhase, NewestOnly, Pipeline
 from .stage import SteeredFocus
 
-T = TypeVar("T")
 _FRAME_WAIT_S = 0.1
 _FOCUS_AID_PLANES = 4
 _IN_FOCUS = (0.0,)
@@ -82,7 +81,7 @@ class LivePreview:
     def move_focus(self, delta_um: float) -> None:
         self._jogs.put(delta_um)
 
-    def submit(self, change: Callable[[Bench], T]) -> Future[T]:
+    def submit[T](self, change: Callable[[Bench], T]) -> Future[T]:
         """Runs `change(bench)` between two frames."""
         done: Future[T] = Future()
         self._requests.put((change, done))

@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,6 @@ from .background import open_background
 from .checks import check_light, check_output, check_travel
 from .phase import PhaseAsItArrives, Plane
 from .plan import StackPlan, stack_duration_s
-
-T = TypeVar("T")
 
 _SIGN_UNVERIFIED = (
     "The phase's sign is unverified. If cells come out negative, set direction = -1 under [stage] "
@@ -222,7 +220,7 @@ class _StackJob:
     def _count(self, timepoint: int) -> str:
         return f"{timepoint + 1} of {self._plan.timepoints}"
 
-    def _patiently(self, action: Callable[[], T]) -> T:
+    def _patiently[T](self, action: Callable[[], T]) -> T:
         """A single stack has its user beside it. A time-lapse must outlast a passing fault."""
         if self._plan.timepoints == 1:
             return action()

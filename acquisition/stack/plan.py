@@ -48,7 +48,7 @@ class StackPlan:
             raise InputError(f"The interval must be 0 or more seconds, not {self.interval_s:g}.")
 
 
-def bench_schedule(bench: "Bench", **options: Any) -> tuple[float, ...]:
+def bench_schedule(bench: Bench, **options: Any) -> tuple[float, ...]:
     """The planes for this bench's optics, around where its stage was last seen.
 
     The options are those of `phasescope stack`, such as `beta=2` or `z_step_um=5`.
@@ -72,7 +72,7 @@ def stage_limits(
     return {"step_um": stage.step_um * scale, "travel_um": max(room_um, 0.0) * scale}
 
 
-def stack_duration_s(bench: "Bench", plan: StackPlan) -> float:
+def stack_duration_s(bench: Bench, plan: StackPlan) -> float:
     """A rough estimate, from settings last read back; it never waits for a device."""
     exposure_s = bench.require_camera("A z-stack").exposure_ms / 1000
     travel_um = 2 * (plan.z_um[-1] - plan.z_um[0]) / abs(bench.defocus_per_stage_um)

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from .patterns import Pattern, ReadAhead
 from .pipeline import Pipeline, Slot
 from .recovery import LastingFault, persist, retries
 from .watch import SweepWatch
-
-Result = TypeVar("Result")
 
 CHECK_UP_AFTER_S = 600
 FLUX_DEADBAND = 0.02
@@ -230,7 +227,7 @@ class LevelPass:
             self._progress.sleep(PAUSE_POLL_S)
         return True
 
-    def _persist(self, action: Callable[[], Result]) -> Result:
+    def _persist[Result](self, action: Callable[[], Result]) -> Result:
         return persist(
             self._engine,
             action,

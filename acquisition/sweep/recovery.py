@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TypeVar
 
 from ...devices import DeviceError
 from ...optics import PhasescopeError
 from ..engine import Engine
-
-Result = TypeVar("Result")
 
 # About a minute in all: long enough for a USB device to come back.
 PAUSES_S = (0, 0, 0, 0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)
@@ -28,7 +25,7 @@ def retries(engine: Engine) -> Iterator[int]:
         yield retry
 
 
-def persist(
+def persist[Result](
     engine: Engine,
     action: Callable[[], Result],
     on_failure: Callable[[DeviceError], object] = lambda _: None,

@@ -60,7 +60,7 @@ def init(
     report.data(written | asdict(inventory))
 
 
-def _show(inventory: "Inventory", report: Report) -> None:
+def _show(inventory: Inventory, report: Report) -> None:
     if inventory.ports:
         report.table(["Serial port", "Description"], list(inventory.ports.items()))
     else:

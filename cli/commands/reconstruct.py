@@ -126,7 +126,7 @@ def _focus(text: str | None) -> Any:
         raise InputError(f"--focus-um takes a z in µm or auto, not {text!r}.") from None
 
 
-def _say(report: Report, outcome: "Outcome") -> None:
+def _say(report: Report, outcome: Outcome) -> None:
     if outcome.status == "failed":
         return
     if outcome.status == "skipped":

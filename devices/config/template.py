@@ -35,7 +35,7 @@ class MicroManagerSetUp:
     slots: dict[str, dict[int, str]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "MicroManagerSetUp":
+    def read(cls, path: Path) -> MicroManagerSetUp:
         if path.suffix.casefold() == ".toml":
             raise InputError(f"{path} is not a Micro-Manager .cfg. To write it, add -o before it.")
         if not path.is_file() or path.stat().st_size > 10 * MAX_FILE_BYTES:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from .em_register import EmRegister
 from .live import LiveFeed, LiveFrame
 from .sensor import Roi, Sensor
 
-T = TypeVar("T")
 Frame = NDArray[np.uint16]
 
 COLD_WITHIN_C = 1.0
@@ -223,7 +222,7 @@ class Camera(Control[CameraSection]):
             raise TimeoutError(f"none came within {allowed_s:.3g} s")
         return self._sensor.newest_in_stream()
 
-    def _change(self, action: str, work: Callable[[], T], effect: Effect = Effect.READS) -> T:
+    def _change[T](self, action: str, work: Callable[[], T], effect: Effect = Effect.READS) -> T:
         def between_frames() -> T:
             self._sensor.end_stream()
             return work()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from pymmcore_plus import DeviceType
 from pymmcore_plus.experimental.unicore import Device
@@ -18,8 +18,6 @@ from ..errors import DeviceError
 from ..link import DeviceLink, Effect
 from ..safety import Safety
 
-S = TypeVar("S", bound=DeviceSection)
-
 
 @dataclass(frozen=True)
 class Wiring:
@@ -29,7 +27,7 @@ class Wiring:
     make_device: Callable[[str], Device]
 
 
-class Control(ABC, Generic[S]):
+class Control[S: DeviceSection](ABC):
     """Methods that start with an underscore and touch `_core` run on the device's thread."""
 
     DEVICE_TYPE: ClassVar[DeviceType]

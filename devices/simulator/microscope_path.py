@@ -68,7 +68,7 @@ class MicroscopePath:
         waves = np.sin(2 * math.pi * self._flicker_hz * time_s + self._flicker_rad)
         return 1 + FLICKER * math.sqrt(2 / len(waves)) * float(waves.sum())
 
-    def _make_scene(self, sample: str, objective: str | None) -> "_Scene":
+    def _make_scene(self, sample: str, objective: str | None) -> _Scene:
         return _Scene(sample, self._shape, self._config.optics_for(objective, 1), self._sample_seed)
 
     def _make_plane(self, sample: str, objective: str | None, defocus_grains: int) -> Image:

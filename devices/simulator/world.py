@@ -63,7 +63,7 @@ class Simulator:
         return path
 
     @cached_property
-    def camera(self) -> "Emccd":
+    def camera(self) -> Emccd:
         from .emccd import Emccd
 
         assert self.config.camera is not None
@@ -146,7 +146,7 @@ class Simulator:
         if may_time_out and self.happens(f"{role} timeout", self.faults.timeout_rate):
             raise TimeoutError("no reply came")
 
-    def make_device(self, role: str) -> "Device":
+    def make_device(self, role: str) -> Device:
         from .camera import SimulatedCamera
         from .parts import PARTS, SimulatedDisc
 

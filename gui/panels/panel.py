@@ -73,12 +73,12 @@ class Panel(QWidget):
 
 
 class BenchPanel(Panel):
-    def __init__(self, workspace: Workspace, session: "Session") -> None:
+    def __init__(self, workspace: Workspace, session: Session) -> None:
         super().__init__(workspace)
         self.session = session
         session.connected.connect(self._bench_changed)
 
-    def fit_bench(self, bench: "Bench") -> None:
+    def fit_bench(self, bench: Bench) -> None:
         """Take on the limits and choices of a bench that has just connected."""
 
     def _bench_changed(self) -> None:

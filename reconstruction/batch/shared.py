@@ -35,7 +35,7 @@ class Shared(ExitStack):
         return None if path is None else self.enter_context(self.settings.open(path)).stacks[0]
 
     @cached_property
-    def model(self) -> "PhaseModel":
+    def model(self) -> PhaseModel:
         from ..learned import load_model
 
         return load_model(str(self.settings.model), self.settings.device)

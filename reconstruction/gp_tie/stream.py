@@ -62,7 +62,7 @@ class Stream:
         self._fold([(self._phase_spectrum, self._prepared.weights.phase(up))], mean)
 
     @torch.inference_mode()
-    def merge(self, other: "Stream") -> None:
+    def merge(self, other: Stream) -> None:
         """Takes in the planes that `other` was given, and leaves it as it is."""
         self._missing &= other._missing
         self._blanks.merge(other._blanks)

@@ -101,7 +101,7 @@ class PhaseModel:
         levels = [self.card.setting.check_frame(frame) for frame in counts]
         moduli = [self.light.modulus(*both) for both in zip(counts, shifts_px, strict=True)]
         phases = self.phases(torch.stack(moduli)).cpu().numpy()
-        return list(map(self._result, phases, shifts_px, levels))
+        return list(map(self._result, phases, shifts_px, levels, strict=True))
 
     def _result(self, phase: NDArray[np.float32], shift_px: Shift, level: float) -> PhaseResult:
         geometry = self.card.setting.geometry
@@ -128,11 +128,11 @@ class PhaseModel:
         outputs = self.baselines(light, moduli) | self.network.parts(light, moduli)
         return {name: self._sign * output for name, output in outputs.items()}
 
-    def for_calibration(self, calibration: Calibration) -> "PhaseModel":
+    def for_calibration(self, calibration: Calibration) -> PhaseModel:
         """The same network for another night on the same bench, at the model's EM gain."""
         return self.for_setting(self.card.setting.replace(calibration=calibration))
 
-    def for_setting(self, setting: Setting) -> "PhaseModel":
+    def for_setting(self, setting: Setting) -> PhaseModel:
         self.card.setting.check_setting(setting)
         negated = self.card.negated != self.card.setting.has_other_sign(setting)
         card = self.card.replace(setting=setting, negated=negated)

@@ -61,7 +61,7 @@ class Setting(Record):
         geometry = self.geometry.replace(defocus_um=-self.geometry.defocus_um)
         return self.replace(calibration=self.calibration.replace(slm=slm, geometry=geometry))
 
-    def has_other_sign(self, other: "Setting") -> bool:
+    def has_other_sign(self, other: Setting) -> bool:
         other.calibration.require("geometry", "slm")
         defocus = self.geometry.defocus_um * other.geometry.defocus_um
         return defocus < 0 and self._farthest_rad * other._farthest_rad < 0
@@ -70,7 +70,7 @@ class Setting(Record):
     def _farthest_rad(self) -> float:
         return max(self.slm.phase_rad, key=abs)
 
-    def check_setting(self, other: "Setting") -> None:
+    def check_setting(self, other: Setting) -> None:
         """Alignment, beam, camera response and sign may differ, since the new ones are used."""
         theirs = (other.with_other_sign() if self.has_other_sign(other) else other)._facts()
         differences = [

@@ -52,7 +52,9 @@ class WienerEstimate(torch.nn.Module):
         self.cosine = CosineTransform((height, width))
         self.fine_cosine = CosineTransform(geometry.object_shape)
         f = self.cosine.frequency
-        rows, columns = map(_low_pass, light.wave.grid_shape, self.coarse.wave.grid_shape, zoom)
+        rows, columns = map(
+            _low_pass, light.wave.grid_shape, self.coarse.wave.grid_shape, zoom, strict=True
+        )
         buffers = {
             "_gain": 1 / (curvature(self.coarse, f) + stiffness(self.coarse, f)),
             "_stiffness": stiffness(self.coarse, f),

@@ -42,7 +42,7 @@ class Planes:
         """Below this frequency even the farthest plane's χ is under π/4."""
         return 0.5 / math.sqrt(optics.medium_wavelength_um * abs(self.z_um[-1]))
 
-    def halved(self) -> "Planes":
+    def halved(self) -> Planes:
         """On pixels twice as large, or as they are if the grid does not allow that."""
         fine = self.grid
         too_coarse = min(fine.sensor) < 2 * _SMALLEST_SIDE or fine.pixel_um > _LARGEST_PIXEL_UM

@@ -85,7 +85,7 @@ def with_lost_turns(
 
 def _freed(
     planes: Planes, optics: Optics, stuck: Estimate, progress: Progress
-) -> tuple["_View", Tensor]:
+) -> tuple[_View, Tensor]:
     """The field that the frames ask for. A stuck fit may have blamed the dust and the beam."""
     dust, still = plain_dust(planes, optics), torch.zeros_like(stuck.beam.wobble_um)
     na = abs(stuck.beam.condenser_na)

@@ -35,7 +35,7 @@ def decode(line: bytes) -> Record | None:
         return None
     try:
         record = json.loads((text + b"}").decode())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return record if isinstance(record.get("kind"), str) else None
 

@@ -39,7 +39,7 @@ class Run:
         self._refreshing = threading.Lock()
         self.refresh()
 
-    def __reduce__(self) -> tuple[type["Run"], tuple[Path]]:
+    def __reduce__(self) -> tuple[type[Run], tuple[Path]]:
         return Run, (self.path,)
 
     def refresh(self) -> int:
@@ -159,7 +159,7 @@ class Run:
             image = store.read(index)
         except FileNotFoundError:
             fault = "its file is missing"
-        except (OSError, ValueError, EOFError, zlib.error):
+        except OSError, ValueError, EOFError, zlib.error:
             fault = "its file is cut off or unreadable"
         else:
             if zlib.crc32(image.data) == checksum:

@@ -72,7 +72,7 @@ def _lacking_beside_frames(run: Run) -> list[str]:
 def _gaps(run: Run) -> list[str]:
     problems = []
     if not run.complete:
-        first = image_name(FRAME, tuple(np.argwhere(~run.present)[0]))
+        first = image_name(FRAME, tuple(np.argwhere(~run.present)[0].tolist()))
         problems.append(
             f"{run.expected - run.frame_count:,} of {run.expected:,} frames are not in the "
             f"journal; the first is {first}."

@@ -40,7 +40,7 @@ class Stack:
     position: str = ""
     timepoint: int = 0
     dark: NDArray[np.float32] | None = None
-    background: "Stack | None" = None
+    background: Stack | None = None
     """The same planes of an empty field, if the stack was taken with them."""
     bits: int | None = None
     caveats: tuple[str, ...] = ()

@@ -59,7 +59,7 @@ def _image_series(path: Path, tiff: TiffFile) -> list[TiffPageSeries]:
     found = [series for series in tiff.series if not series.keyframe.is_reduced] or tiff.series
     are_stacks = all(series.size > series.keyframe.size for series in found)
     if len(found) == 1 or (are_stacks and found[0].kind != "generic"):
-        return found
+        return list(found)
     first = found[0].keyframe
     for series in found:
         if series.keyframe.shape != first.shape or series.dtype != first.dtype:

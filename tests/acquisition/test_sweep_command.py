@@ -78,8 +78,8 @@ def test_other_programs_open_the_run(recorded):
     frame = SweepRun(recorded.path).frame(5, 1)
     yaozarrs.validate_zarr_store(str(recorded.path))
     assert np.array_equal(zarr.open_group(recorded.path, mode="r")["0"][5, 1, 0], frame)
-    pyramid = napari_get_reader(str(recorded.path))(str(recorded.path))[0][0]
-    assert np.array_equal(np.asarray(pyramid[0][5, 1, 0]), frame)
+    _, (pyramid, _, _) = napari_get_reader(str(recorded.path))(str(recorded.path))
+    assert np.array_equal(np.asarray(pyramid[0][5, 0]), frame)
 
 
 def test_the_report_is_one_file_in_which_text_stays_text(recorded):

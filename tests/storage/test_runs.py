@@ -76,7 +76,7 @@ def test_other_programs_open_it(path):
     for image in (path, path / "darks", path / "patterns"):
         yaozarrs.validate_zarr_store(image)
     ((pyramid, shown, _),) = napari_get_reader(str(path))(str(path))
-    np.testing.assert_array_equal(pyramid[0], expected)
+    np.testing.assert_array_equal(pyramid[0], expected[:, 0])
     assert list(shown["scale"]) == [30, 1, 0.31, 0.31]
 
 
