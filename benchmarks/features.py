@@ -24,6 +24,7 @@ SCRIPTS, CLICKS = "feature_scripts", "feature_clicks"
 FRAMES, PAIRS = "9×{0.frame[0]}×{0.frame[1]}", "{0.pairs:,} pairs"
 GEOMETRY = "--z-um ../z.txt --wavelength-nm 650 --pixel-um 0.31 --na 0.5 -o phase.tif"
 RUN = "../pairs.ome.zarr"
+SECONDS = "seconds.txt"  # a cell's result; libraries print warnings where it would print that
 PATIENCE_S = 60  # for a peer
 
 
@@ -102,14 +103,14 @@ def time_cell(module, job_name, feature, root, size_name):
         call = job(root / name, emptied(root / name / "out"), SIZES[name])
         with responsive() if module == CLICKS else nullcontext():
             seconds = elapsed_s(call) if callable(call) else call
-    print(f"\n{seconds}", flush=True)
+    (root / SECONDS).write_text(str(seconds))
     os._exit(0)
 
 
 def cell(module, job_name, feature, root, size_name, most_s=math.inf):
     command = [sys.executable, __file__, "--cell", module, job_name, feature, root, size_name]
     cost = process_cost(command, root, most_s)
-    return cost and cost._replace(seconds=float(cost.printed.split()[-1]))
+    return cost and cost._replace(seconds=float((root / SECONDS).read_text()))
 
 
 def feature_row(name, root, size_name):

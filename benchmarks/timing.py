@@ -15,7 +15,6 @@ import psutil
 class Cost(NamedTuple):
     seconds: float
     peak_mb: float
-    printed: str = ""
 
     def __str__(self):
         taken = f"{1000 * self.seconds:.0f} ms" if self.seconds < 0.995 else f"{self.seconds:.1f} s"
@@ -56,7 +55,7 @@ def process_cost(command, folder, most_s=math.inf):
         printed.seek(0)
         if process.returncode:
             raise SystemExit(f"{command} failed:\n{printed.read()}")
-        return Cost(seconds, peak / 1e6, printed.read())
+        return Cost(seconds, peak / 1e6)
 
 
 def table(columns, rows):
