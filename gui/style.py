@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 if TYPE_CHECKING:
     from napari import Viewer
     from napari.layers import Image, Layer
@@ -38,12 +36,15 @@ def fit(viewer: Viewer) -> None:
     shown = [layer for layer in viewer.layers if layer.visible and isinstance(layer, Image)]
     if not shown or viewer.dims.ndisplay != 2:
         return
-    corners = viewer.layers.get_extent(shown).world[:, -2:]
+    (top, left), (bottom, right) = viewer.layers.get_extent(shown).world[:, -2:].tolist()
     margin = COLOUR_BAR_PX if any(map(is_phase, shown)) else 0
-    room = np.maximum(np.subtract(viewer.canvas.size, (EDGE_PX, EDGE_PX + margin)), 1)
+    height, width = viewer.canvas.size
     camera = viewer.scene.camera
-    camera.zoom = float(np.min(room / np.maximum(np.ptp(corners, axis=0), 1e-9)))
-    camera.center = tuple(np.add(corners.mean(axis=0), (0, margin / 2 / camera.zoom)))
+    camera.zoom = min(
+        max(height - EDGE_PX, 1) / max(bottom - top, 1e-9),
+        max(width - EDGE_PX - margin, 1) / max(right - left, 1e-9),
+    )
+    camera.center = (top + bottom) / 2, (left + right + margin / camera.zoom) / 2
 
 
 def show_colour_bar(layer: Image) -> None:

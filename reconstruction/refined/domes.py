@@ -42,9 +42,11 @@ class Dome:
     def pixels(self, shape: tuple[int, int], inner: float, outer: float) -> NDArray[np.intp]:
         """Those of an image of `shape` that lie between two radii."""
         reach = outer * np.linalg.norm(np.linalg.inv(self.axes), axis=1)
-        low = np.maximum(self.centre - reach, 0).astype(int)
-        high = np.minimum(self.centre + reach + 1, shape).astype(int)
-        box = np.argwhere(np.ones((high - low).clip(0))) + low
+        low = (self.centre - reach).clip(0).astype(int)
+        high = (self.centre + reach + 1).clip(max=shape).astype(int)
+        # Not nested: a type checker takes a minute over NumPy's overloads within overloads.
+        size: list[int] = (high - low).clip(0).tolist()
+        box = np.argwhere(np.ones(size)) + low
         radius = self.radius_at(box)
         return box[(inner <= radius) & (radius < outer)]
 
